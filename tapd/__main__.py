@@ -1,0 +1,3 @@
+from tapd.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The table of agents: hosts, variables, settings, and the ids that mark their threads."""

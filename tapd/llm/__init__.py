@@ -1,0 +1,1 @@
+"""The conversation model, one dialect per API, and prices."""

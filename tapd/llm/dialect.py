@@ -1,0 +1,93 @@
+"""What tapd needs to know of an API. Each dialect is one file in `dialects/`.
+
+Readers take whatever JSON was on the wire and never change it. What they do not know becomes an
+`Opaque` block; a document of the wrong shape altogether raises one of `MALFORMED`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.model import Conversation, Reply
+
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
+_T = TypeVar("_T")
+
+
+class Delta(NamedTuple):
+    """What one stream event adds to one block of the reply."""
+
+    block: str  # the same for all the deltas of one block, and of no other
+    kind: Literal["text", "thinking", "signature", "tool_input", "other"]
+    text: str
+    path: tuple[str | int, ...]  # where `text` sits in the event; empty if it is not there as is
+    call_id: str = ""  # with `name`, on the delta that opens a call for the client to run
+    name: str = ""
+
+
+class Fold(ABC):
+    """Builds the API's own final message from the events of a stream."""
+
+    finished = False  # the stream came to its proper end, or to an error event
+
+    @abstractmethod
+    def feed(self, event: JsonObject) -> Sequence[Delta]:
+        """Take in one event, which is left unchanged."""
+
+    @abstractmethod
+    def message(self) -> JsonObject:
+        """The reply so far, as it would have come unstreamed, with `error` if one came."""
+
+
+class Memo:
+    """Remembers how each item of a history was read, so that one that is resent costs nothing.
+
+    Items are known by identity: the store hands out the same object for the same bytes.
+    """
+
+    def __init__(self) -> None:
+        self._read: dict[int, tuple[Json, Any]] = {}
+
+    def each(self, read: Callable[[Json], _T], items: Iterable[Json]) -> list[_T]:
+        known = self._read
+        results = []
+        for item in items:
+            entry = known.get(id(item))
+            if entry is None:
+                entry = known[id(item)] = item, read(item)  # holding the item keeps its id taken
+            results.append(entry[1])
+        return results
+
+    def __len__(self) -> int:
+        return len(self._read)
+
+
+class Dialect(ABC):
+    name: str  # stored with each turn as its `protocol`
+
+    @abstractmethod
+    def read_request(self, path: str, request: JsonObject, memo: Memo) -> Conversation: ...
+
+    @abstractmethod
+    def read_reply(self, message: JsonObject) -> Reply:
+        """Read an unstreamed reply, a folded one, or an error body."""
+
+    @abstractmethod
+    def fold(self) -> Fold: ...
+
+    def is_warm_up(self, request: JsonObject) -> bool:
+        """Whether the request only primes a connection or a cache, or probes the quota."""
+        return False
+
+    def continues(self, request: JsonObject) -> str | None:
+        """The id of the reply that `request` goes on from, if it carries only what is new."""
+        return None
+
+    def rebuild(self, earlier: JsonObject, message: JsonObject, request: JsonObject) -> JsonObject:
+        """`request` with its whole context, given the whole `earlier` one and the reply to that.
+
+        The items of both requests are reused, not copied.
+        """
+        return request

@@ -1,0 +1,1 @@
+"""The asyncio shell: listener, relay, upstream connections, TLS and the CA."""

@@ -1,0 +1,1 @@
+"""The recorder: from teed bytes to stored turns."""

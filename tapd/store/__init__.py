@@ -1,0 +1,1 @@
+"""Segments, which are the truth, and the catalog, which indexes them."""
