@@ -1,0 +1,108 @@
+"""Finds the secrets in a text, at any depth of JSON strings.
+
+One pass of an automaton finds the anchors: short literals without which no rule can match. Rules
+are written for plain text. A string that holds an anchor is unescaped and scanned as a text of its
+own, so no secret crosses a closing quote or splits an escape, and JSON stays valid.
+"""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from operator import itemgetter
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+from tapd.record.masking import assignments, formats, names, private_keys
+from tapd.record.masking.found import Found, Rule
+from tapd.record.masking.learnt import Learnt
+from tapd.record.masking.literals import Literals, escaped_offsets, unescape
+
+DEEPEST = 8
+
+_HEADER_OBJECT = b'headers"'
+# Escapes that can hide an anchor: Google writes `=` as \u003d, and PHP writes `/` as \/.
+_NEEDLESS_ESCAPES = (b"\\/", *(b"\\u00%d" % digit for digit in range(2, 8)))
+_LEARNT = -1
+
+Hit = tuple[int, int, int]  # the anchor's number, its start and its end
+
+
+class Anchors:
+    def __init__(self, signing_in: bool) -> None:
+        named = names.ANCHORS + names.SIGN_IN_ANCHORS * signing_in
+        self.find_named: Rule = partial(assignments.find_named, signing_in=signing_in)
+        rules: dict[bytes, Rule | None] = {
+            **dict.fromkeys(named, self.find_named),
+            **dict.fromkeys(formats.PREFIXES, formats.find_key),
+            **dict.fromkeys((b"Bearer ", b"bearer "), assignments.find_bearer),
+            **dict.fromkeys((b" -u ", b" --user "), assignments.find_curl_password),
+            **dict.fromkeys((_HEADER_OBJECT, *_NEEDLESS_ESCAPES)),
+            b"://": assignments.find_url_password,
+            private_keys.ANCHOR: private_keys.find_private_key,
+        }
+        self.rules = list(rules.values())
+        self.header_object = list(rules).index(_HEADER_OBJECT)
+        self._automaton = BytesAhoCorasick(rules, implementation=Implementation.DFA)
+
+    def hits(self, text: bytes) -> list[Hit]:
+        return self._automaton.find_matches_as_indexes(text, overlapping=True)
+
+
+anchors = cache(Anchors)
+
+
+class Scanner:
+    def __init__(self, learnt: Learnt, *, signing_in: bool = False) -> None:
+        self._learnt = learnt
+        self._signing_in = signing_in
+
+    def scan(self, text: bytes, depth: int = 0) -> list[Found]:
+        """The secrets in `text`, in order and apart from each other."""
+        table = anchors(self._signing_in)
+        hits = table.hits(text)
+        if known := self._learnt.hits(text):
+            hits += [(_LEARNT, start, end) for _, start, end in known]
+        if not hits:
+            return []
+        hits.sort(key=itemgetter(1))
+        return _merged(list(self._follow(table, text, hits, depth)))
+
+    def _follow(self, table: Anchors, text: bytes, hits: list[Hit], depth: int) -> Iterator[Found]:
+        literals = Literals(text)
+        scanned = covered = 0
+        for number, at, anchor_end in hits:
+            if number == table.header_object:
+                yield from assignments.find_in_header_object(text, at)
+                continue
+            if at < scanned or (at < covered and number != _LEARNT):
+                continue
+            rule = None if number == _LEARNT else table.rules[number]
+            literal = literals.around(at) if depth < DEEPEST else None
+            if literal and not (rule is table.find_named and _is_name(text, *literal)):
+                start, scanned = literal
+                yield from self._inside(text[start:scanned], start, depth)
+            elif number == _LEARNT:
+                yield from self._learnt.confirm(text, at, anchor_end)
+            elif rule and (found := rule(text, at)):
+                covered = found.end
+                yield found
+
+    def _inside(self, content: bytes, start: int, depth: int) -> Iterator[Found]:
+        found = self.scan(unescape(content), depth + 1)
+        offsets = escaped_offsets(content, (offset for each in found for offset in each[:2]))
+        for each in found:
+            yield each._replace(start=start + next(offsets), end=start + next(offsets))
+
+
+def _is_name(text: bytes, start: int, end: int) -> bool:
+    """Whether a string is just a name, whose value would follow outside it."""
+    return end - start <= 64 and text[start:end].translate(None, b"_-.").isalnum()
+
+
+def _merged(found: list[Found]) -> list[Found]:
+    merged: list[Found] = []
+    for each in sorted(found, key=lambda each: (each.start, -each.end)):
+        if not merged or each.start >= merged[-1].end:
+            merged.append(each)
+        elif each.end > merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=each.end)
+    return merged

@@ -1,0 +1,97 @@
+"""What a value looks like: a stand-in, code, words, or a secret."""
+
+import re
+
+_STAND_IN = re.compile(
+    rb"""
+      \$[A-Z_][A-Z0-9_]*(?:[/:].*)? | \$[a-z_][A-Za-z_]* | \$\d | \$env:\w+ | .*\$[{(].* | `.*
+    | <.*> | \{.*\} | \[[A-Za-z _-]*\] | %\w+% | %(?:\(\w+\))?[srdv] | \#\{.* | .*\{\{.* | \{\w.*
+    | [\w-]{0,16}?(?:\.\.\.|\xe2\x80\xa6|\*\*\*)[\w.*-]{0,24} | (?:[a-z_-]{0,12}[_-])?[xX_-]{3,}
+    | \W{0,3} | .*\[masked:.*
+    | (?i:true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|required|optional|[01]
+        |str|string|bytes|int|bool|boolean|number|any|value|bearer|basic|token|secret|key)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_TO_FILL_IN = re.compile(
+    rb"(?i)(?:\b|_)(?:your|here|change[ _-]?(?:me|this|it)|replace(?:me)?|placeholder|example|todo"
+    rb"|redacted|dummy|insert|not[_-]needed|no[_-]key)(?:\b|_)"
+)
+_WORDS = re.compile(rb"[_./:-]{0,2}(?:(?:[A-Z]?[a-z]++|[A-Z]++)[ _./:-]{0,2})++")
+_SPEAKS_OF_SECRETS = re.compile(rb"(?i)key|token|secret|pass|pwd|auth|cred|cookie")
+_CODE = re.compile(
+    rb"""
+      [!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*
+        (?:[(\[](?:[A-Za-z_.\[(]*|.*[)\]"'][,;:]?|["'].*|[\w.]*,)|<[A-Z].*)
+    | (?:self|this|os|process|env|settings|config|cfg|conf|args|opts|options|import|secrets|var)
+        \.[\w.]+[!,;)]*
+    | [(\[{](?:["'(\[{].*|[A-Za-z_.]*[,)\]}]*)
+    """,
+    re.VERBOSE,
+)
+_NAME = re.compile(
+    rb"[_$]*(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[a-zA-Z](?![a-zA-Z]))\d{0,3}+[_.$]*+)++[,;)]*"
+)
+_PLACE = re.compile(rb"(?:~|\.\.?)?/[a-z._][\w.-]*(?:/[\w.@-]+)*/?|[A-Z]:\\.*|\w+://[^@]*")
+_NUMBER = re.compile(rb"[\d.eE+-]+|0x[0-9a-fA-F]{1,8}")
+_DIGIT_AND_LETTER = re.compile(rb"\d[^A-Za-z\d]*[A-Za-z]|[A-Za-z][^A-Za-z\d]*\d")
+_CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
+_SYMBOL = re.compile(rb"[!@#$%^&*+=?~\x80-\xff]")
+
+
+def is_stand_in(value: bytes) -> bool:
+    """A reference to a variable, a blank to fill in, a switch, or a mask."""
+    if _STAND_IN.fullmatch(value):
+        return True
+    return bool(_TO_FILL_IN.search(value) and _WORDS.fullmatch(value))
+
+
+def is_code(value: bytes) -> bool:
+    return bool(_CODE.fullmatch(value))
+
+
+def is_name(value: bytes) -> bool:
+    """Whether it reads as an identifier, such as `self.sha256_key`."""
+    return bool(_NAME.fullmatch(value))
+
+
+def is_place(value: bytes) -> bool:
+    """A path or an address, which says where a secret is kept."""
+    return bool(_PLACE.fullmatch(value)) and not (value[:1] == b"/" and _jumbled(value))
+
+
+def is_number(value: bytes) -> bool:
+    return bool(_NUMBER.fullmatch(value))
+
+
+def speaks_of_secrets(value: bytes) -> bool:
+    return bool(_SPEAKS_OF_SECRETS.search(value))
+
+
+def is_mixed(value: bytes) -> bool:
+    """Whether it is more than words: people add digits and signs to their passwords."""
+    if len(value) < 6 or b" " in value:
+        return False
+    if _DIGIT_AND_LETTER.search(value) or _jumbled(value):
+        return True
+    return bool(_SYMBOL.search(value)) and value.isascii() and value[:1].isalpha()
+
+
+def is_random(value: bytes) -> bool:
+    if len(value) < 16 or b" " in value:
+        return False
+    return len(_DIGIT_AND_LETTER.findall(value)) >= 3 or _jumbled(value)
+
+
+def is_telling(value: bytes) -> bool:
+    """Whether it can be looked for everywhere without mangling ordinary text."""
+    if len(value) < 7 or len(set(value)) < 5 or is_number(value) or is_stand_in(value):
+        return False
+    if _WORDS.fullmatch(value) and not _jumbled(value):
+        return len(value) >= 16 and not is_place(value)
+    return True
+
+
+def _jumbled(value: bytes) -> bool:
+    changes = len(_CASE_CHANGE.findall(value))
+    return changes >= 3 and changes * 6 >= len(value)
