@@ -29,7 +29,9 @@ class Content:
 
     @cached_property
     def digest(self) -> str:
-        canonical = orjson.dumps([type(self).__name__, self.identity()], option=orjson.OPT_SORT_KEYS)
+        canonical = orjson.dumps(
+            [type(self).__name__, self.identity()], option=orjson.OPT_SORT_KEYS
+        )
         return blake2b(canonical, digest_size=8).hexdigest()
 
 
@@ -156,8 +158,10 @@ class Usage(NamedTuple):
 class Charge(NamedTuple):
     """One billed step of a call."""
 
-    model: str
+    model: str  # empty where the reply names none
     usage: Usage
+    variant: str = ""  # a way of serving with prices of its own: `speed=fast`, `service_tier=flex`
+    searches: int = 0  # of the web, by the provider
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +174,11 @@ class Reply:
     usage: Usage | None = None
     charges: tuple[Charge, ...] | None = None  # where the bill is not just `usage` at `model`
     error: str | None = None  # `type: message`, from an error body or an error inside a stream
+
+    @property
+    def bill(self) -> tuple[Charge, ...]:
+        """What to price. Empty where the provider gave no usage."""
+        return self.charges or ((Charge(self.model, self.usage),) if self.usage else ())
 
     @property
     def text(self) -> str:

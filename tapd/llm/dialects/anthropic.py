@@ -175,16 +175,20 @@ def _usage(usage: JsonObject) -> Usage:
 
 
 def _charges(message: JsonObject) -> tuple[Charge, ...] | None:
-    model = string(message.get("model"))
-    steps = array(message["usage"].get("iterations"))
+    model, usage = string(message.get("model")), message["usage"]
+    steps = array(usage.get("iterations"))
     refused = _refused_for_free(message)
-    if not steps and not refused:
+    variant = "speed=fast" if usage.get("speed") == "fast" else ""
+    searches = count(usage, "server_tool_use", "web_search_requests")
+    if not (steps or refused or variant or searches):
         return None
     charges = (
-        Charge(string(step.get("model")) or model, _usage(step))
-        for step in steps or [message["usage"]]
+        Charge(string(step.get("model")) or model, _usage(step), variant)
+        for step in steps or [usage]
     )
-    return tuple(charge for charge in charges if charge.usage.output or charge.model not in refused)
+    paid = [charge for charge in charges if charge.usage.output or charge.model not in refused]
+    *earlier, last = paid or [Charge(model, Usage())]
+    return *earlier, last._replace(searches=searches)
 
 
 def _refused_for_free(message: JsonObject) -> list[Json]:
