@@ -1,0 +1,84 @@
+"""What a request shows of where it comes from, as hashes that are cheap to keep and compare."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, takewhile
+
+from tapd.agents.marks import COMPACTION_BLOCK, WORDINGS, Kind
+from tapd.llm.model import Block, Conversation, Opaque, Text, ToolCall, plain_text
+
+_SPEAKERS = ("user", "assistant")
+_DISTINCT_TEXT = 40  # two conversations hardly get the same reply of this length
+_WORDING_WITHIN = 1000  # of either end of a text; further in, it is being quoted
+
+
+class History:
+    """The dialogue of a request. Instructions are left out, since clients edit them freely."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        everything = conversation.messages
+        self.messages = [each for each in everything if each.role in _SPEAKERS] or everything
+        self.length = len(self.messages)
+        self.digests = [message.digest for message in self.messages]
+        self.prefixes = list(accumulate(self.digests, lambda *pair: hash(pair), initial=0))
+        self.has_tools = bool(conversation.tools)
+        leading = takewhile(lambda message: message.role not in _SPEAKERS, everything)
+        instructions = [*conversation.system, *(b for each in leading for b in each.blocks)]
+        # The longest stands for them all: the short ones carry dates and billing lines.
+        self._prompt = max(instructions, key=lambda each: len(plain_text(each)), default=Text(""))
+        self.prompt = self._prompt.digest
+
+    def has_replies(self) -> bool:
+        return any(message.role == "assistant" for message in self.messages)
+
+    def reply_starts_at(self, at: int) -> bool:
+        return self.messages[at].role == "assistant" and self.messages[at - 1].role != "assistant"
+
+    def reply_at(self, at: int) -> frozenset[int]:
+        """The `echoes` of the reply that follows the first `at` messages."""
+        reply = takewhile(lambda message: message.role == "assistant", self.messages[at:])
+        return echoes([block for message in reply for block in message.blocks])
+
+    def endings(self, at: int) -> frozenset[int]:
+        """How the first `at` messages end: the last of them, and the last reply among them."""
+        found = {hash(("asked", self.digests[at - 1]))} if at else set()
+        for before in reversed(range(at)):
+            if self.messages[before].role == "assistant":
+                return frozenset({*found, hash(("said", self.digests[before], at))})
+        return frozenset(found)
+
+    def opening(self) -> str | None:
+        return self.digests[0] if self.length > 1 else None
+
+    def question(self) -> list[str]:
+        """What the user says after the last reply."""
+        last = takewhile(lambda message: message.role != "assistant", reversed(self.messages))
+        return [each.text for message in last for each in message.blocks if type(each) is Text]
+
+    def statements(self) -> Iterator[str]:
+        """All that is neither thought nor the traffic of tools."""
+        for message in self.messages:
+            yield from (plain_text(each) for each in message.blocks if type(each) in (Text, Opaque))
+
+    def worded_kind(self) -> Kind | None:
+        last = self.messages[-1].blocks[-1:] if self.messages else ()
+        if any(type(block) is Opaque and block.type == COMPACTION_BLOCK for block in last):
+            return "compaction"
+        texts = [block.text for block in (self._prompt, *last) if type(block) is Text]
+        ends = "".join(text[:_WORDING_WITHIN] for text in texts)
+        if not self.has_tools:  # the conversation to sum up may come first, as text
+            ends += "".join(text[-4 * _WORDING_WITHIN :] for text in texts)
+        return next((kind for wording, kind in WORDINGS.items() if wording in ends), None)
+
+
+def echoes(blocks: Iterable[Block]) -> frozenset[int]:
+    """What is left of a reply when it is sent back. Clients drop thinking and make up ids."""
+    found: set[object] = set()
+    said = []
+    for block in blocks:
+        if type(block) is Text:
+            said.append(block.text.strip())
+        elif type(block) is ToolCall and not found:
+            found = {block.id, ToolCall("", block.name, block.input).digest}
+    text = "".join(said)
+    found |= {text, (text,) if len(text) >= _DISTINCT_TEXT else ""}
+    return frozenset(map(hash, found - {""}))
