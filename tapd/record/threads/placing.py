@@ -114,7 +114,7 @@ class Threads:
         same = [
             turn
             for turn in self._turns.under(call.history.prefixes[-1])
-            if not turn.followed and (turn.failed or call.says_retry)
+            if turn.length and not turn.followed and (turn.failed or call.says_retry)
             if call.is_own(turn) and call.is_set_up_like(turn)
             if continues in (None, turn.place.parent)
         ]

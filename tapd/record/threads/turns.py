@@ -92,7 +92,7 @@ class Turns:
         opening = history.opening()
 
         def evidence(turn: Turn) -> int:
-            related = turn.opening == opening or turn.agent is not None
+            related = turn.length == at and (turn.opening == opening or turn.agent is not None)
             return len(signs.intersection(turn.signs)) + related
 
         alike = {turn: evidence(turn) for sign in signs for turn in self.under(sign) if fits(turn)}
