@@ -1,0 +1,167 @@
+"""A reply as a Responses object or its events."""
+
+from time import time
+
+from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.model import Reply, Usage
+from tapd.llm.writing.failures import Failure
+from tapd.llm.writing.names import ToolName, fresh_id
+from tapd.llm.writing.writer import LiveWriter, stop_of
+
+# For each kind of block: the name of its stream of deltas, and the field that holds it whole.
+_STREAMS = {
+    "text": ("output_text", "text"),
+    "thinking": ("reasoning_summary_text", "text"),
+    "call": ("function_call_arguments", "arguments"),
+    "free_form": ("custom_tool_call_input", "input"),
+}
+_INCOMPLETE = {
+    "max_tokens": "max_output_tokens",
+    "model_context_window_exceeded": "max_output_tokens",
+    "refusal": "content_filter",
+}
+# What a response repeats of its request.
+_ECHOED: JsonObject = {
+    "instructions": None,
+    "max_output_tokens": None,
+    "metadata": {},
+    "parallel_tool_calls": True,
+    "previous_response_id": None,
+    "temperature": None,
+    "text": {"format": {"type": "text"}},
+    "tool_choice": "auto",
+    "tools": [],
+    "top_p": None,
+}
+
+
+class ResponsesWriter(LiveWriter):
+    response: JsonObject  # as it stands
+    _item: JsonObject
+    _where: JsonObject  # how events name the open block
+    _sequence = 0
+
+    def body(self, reply: Reply) -> JsonObject:
+        self.stream(reply)
+        return self.response
+
+    def start(self, reply: Reply) -> None:
+        self.response = {
+            "id": reply.id or fresh_id("resp_"),
+            "object": "response",
+            "created_at": int(time()),
+            "model": reply.model,
+            "status": "in_progress",
+            "error": None,
+            "incomplete_details": None,
+            **{name: self._echo(name, default) for name, default in _ECHOED.items()},
+            "output": [],
+            "usage": None,
+        }
+        self._emit("created", response=self.response | {"output": []})
+        self._emit("in_progress", response=self.response | {"output": []})
+
+    def fail(self, failure: Failure) -> None:
+        # OpenAI's SDK raises at the first of these events, and Codex reads the second.
+        self._events.append(error_event(failure) | {"sequence_number": self._sequence})
+        self._sequence += 1
+        if hasattr(self, "response"):
+            code = self._events[-1]["code"] or "server_error"
+            self.response |= {"status": "failed", "error": {"code": code, "message": str(failure)}}
+            self._emit("failed", response=self.response)
+
+    def _open(self) -> None:
+        if self._kind == "text":
+            self._add_item("msg_", type="message", role="assistant", content=[])
+            self._where["content_index"] = 0
+            self._emit("content_part.added", **self._where, part=_output_text(""))
+            self._where["logprobs"] = []
+        else:
+            self._add_item("rs_", type="reasoning", summary=[])
+
+    def _open_call(self, call_id: str, tool: ToolName) -> None:
+        call = {"call_id": call_id, "name": tool.name}
+        if tool.namespace:
+            call["namespace"] = tool.namespace
+        if tool.free_form:
+            self._add_item("ctc_", type="custom_tool_call", **call, input="")
+        else:
+            self._add_item("fc_", type="function_call", **call, arguments="")
+
+    def _add_item(self, id_prefix: str, **fields: Json) -> None:
+        index = len(self.response["output"])
+        self._item = {"id": fresh_id(id_prefix), **fields, "status": "in_progress"}
+        self._where = {"item_id": self._item["id"], "output_index": index}
+        self._emit("output_item.added", output_index=index, item=self._item)
+
+    def _grow(self, text: str) -> None:
+        if self._kind == "thinking" and "summary_index" not in self._where:
+            self._where["summary_index"] = 0
+            self._emit("reasoning_summary_part.added", **self._where, part=_summary_text(""))
+        self._emit(f"{_STREAMS[self._kind][0]}.delta", **self._where, delta=text)
+
+    def _close(self, whole: str) -> None:
+        stream, field = _STREAMS[self._kind]
+        item = self._item | {"status": "completed"}
+        if whole or self._kind != "thinking":
+            name = {"name": item["name"]} if self._kind == "call" else {}
+            self._emit(f"{stream}.done", **self._where, **name, **{field: whole})
+        if self._kind == "text":
+            del self._where["logprobs"]
+            item["content"] = [_output_text(whole)]
+            self._emit("content_part.done", **self._where, part=item["content"][0])
+        elif self._kind != "thinking":
+            item[field] = whole
+        elif whole:
+            item["summary"] = [_summary_text(whole)]
+            self._emit("reasoning_summary_part.done", **self._where, part=item["summary"][0])
+        if self._signature:
+            item["encrypted_content"] = self._signature
+        self.response["output"].append(item)
+        self._emit("output_item.done", output_index=self._where["output_index"], item=item)
+
+    def _finish(self, reply: Reply) -> None:
+        reason = _INCOMPLETE.get(stop_of(reply))
+        status = "incomplete" if reason else "completed"
+        self.response |= {
+            "status": status,
+            "incomplete_details": reason and {"reason": reason},
+            "usage": _usage(reply.usage) if reply.usage else None,
+        }
+        self._emit(status, response=self.response)
+
+    def _emit(self, kind: str, /, **fields: Json) -> None:
+        event = {"type": f"response.{kind}", "sequence_number": self._sequence, **fields}
+        self._sequence += 1
+        self._events.append(event)
+
+    def _echo(self, name: str, default: Json) -> Json:
+        return default if (value := self._request.get(name)) is None else value
+
+
+def error_event(failure: Failure) -> JsonObject:
+    """One event with the fields of both the SSE error and the WebSocket error."""
+    error = failure.body_for("openai_responses")["error"]
+    status = failure.status_for("openai_responses")
+    return {**error, "type": "error", "status": status, "error": error}
+
+
+def _output_text(text: str) -> JsonObject:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def _summary_text(text: str) -> JsonObject:
+    return {"type": "summary_text", "text": text}
+
+
+def _usage(usage: Usage) -> JsonObject:
+    return {
+        "input_tokens": usage.prompt,
+        "input_tokens_details": {
+            "cached_tokens": usage.cache_read,
+            "cache_write_tokens": usage.cache_write,
+        },
+        "output_tokens": usage.output,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+        "total_tokens": usage.prompt + usage.output,
+    }
