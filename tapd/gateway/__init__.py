@@ -1,0 +1,1 @@
+"""The translating gateway: routes, guards, cache and policies."""
