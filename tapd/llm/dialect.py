@@ -6,12 +6,15 @@ Readers take whatever JSON was on the wire and never change it. What they do not
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.model import Conversation, Reply
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
+DeltaKind: TypeAlias = Literal["text", "thinking", "signature", "tool_input", "other"]
+Path: TypeAlias = tuple[str | int, ...]
 
 _T = TypeVar("_T")
 
@@ -20,9 +23,9 @@ class Delta(NamedTuple):
     """What one stream event adds to one block of the reply."""
 
     block: str  # the same for all the deltas of one block, and of no other
-    kind: Literal["text", "thinking", "signature", "tool_input", "other"]
+    kind: DeltaKind
     text: str
-    path: tuple[str | int, ...]  # where `text` sits in the event; empty if it is not there as is
+    path: Path  # where `text` sits in the event; empty if it is not there as is
     call_id: str = ""  # with `name`, on the delta that opens a call for the client to run
     name: str = ""
 
@@ -30,7 +33,8 @@ class Delta(NamedTuple):
 class Fold(ABC):
     """Builds the API's own final message from the events of a stream."""
 
-    finished = False  # the stream came to its proper end, or to an error event
+    # The reply came to its proper end, or to an error event. Its usage may still follow.
+    finished = False
 
     @abstractmethod
     def feed(self, event: JsonObject) -> Sequence[Delta]:
@@ -48,10 +52,10 @@ class Memo:
     """
 
     def __init__(self) -> None:
-        self._read: dict[int, tuple[Json, Any]] = {}
+        self._read: dict[object, dict[int, tuple[Json, Any]]] = {}
 
     def each(self, read: Callable[[Json], _T], items: Iterable[Json]) -> list[_T]:
-        known = self._read
+        known = self._read.setdefault(read, {})
         results = []
         for item in items:
             entry = known.get(id(item))
@@ -61,7 +65,7 @@ class Memo:
         return results
 
     def __len__(self) -> int:
-        return len(self._read)
+        return sum(map(len, self._read.values()))
 
 
 class Dialect(ABC):

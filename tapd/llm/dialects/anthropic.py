@@ -1,13 +1,12 @@
 """Anthropic Messages, also as served by Bedrock and Vertex."""
 
-from dataclasses import replace
-
 from tapd.llm.dialect import Dialect, Fold, Memo
 from tapd.llm.dialects.anthropic_fold import AnthropicFold
 from tapd.llm.dialects.reading import (
     BlockReaders,
     array,
     count,
+    inner_mark,
     model_of,
     read_block,
     read_content,
@@ -123,9 +122,8 @@ def _call(block: JsonObject) -> ToolCall:
 
 def _result(block: JsonObject) -> ToolResult:
     blocks = _content(block.get("content"))
-    result = ToolResult(string(block["tool_use_id"]), blocks, bool(block.get("is_error")))
-    marks = [inner.cache_mark for inner in blocks if inner.cache_mark]
-    return replace(result, cache_mark=marks[-1]) if marks else result
+    call_id, failed = string(block["tool_use_id"]), bool(block.get("is_error"))
+    return ToolResult(call_id, blocks, failed, cache_mark=inner_mark(blocks))
 
 
 def _media(block: JsonObject) -> Block:

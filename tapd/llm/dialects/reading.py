@@ -3,13 +3,25 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 from typing import TypeAlias, TypeVar
 from urllib.parse import unquote
 
 from tapd.llm.dialect import MALFORMED, Memo
 from tapd.llm.jsontext import Json, JsonObject, loads
-from tapd.llm.model import Block, Content, Media, Opaque, Role, Text, Tool, Usage
+from tapd.llm.model import (
+    Block,
+    Charge,
+    Content,
+    Media,
+    Message,
+    Opaque,
+    Role,
+    Text,
+    Tool,
+    ToolCall,
+    Usage,
+)
 
 BlockReaders: TypeAlias = Mapping[str, Callable[[JsonObject], Block]]
 
@@ -22,6 +34,7 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant",
     "model": "assistant",
 }
+_USUAL_TIERS = (None, "", "auto", "default", "standard", "on_demand")
 _MODEL_IN_PATH = re.compile(r"/model/(.+)/[^/]+$|/(?:models|deployments|engines)/([^/:]+)")
 
 
@@ -156,3 +169,30 @@ def read_error(message: JsonObject) -> str | None:
     names = (error.get(key) for key in ("type", "status", "code"))
     kind = next((name for name in names if name and name != "error"), "error")
     return f"{kind}: {error.get('message') or error}"
+
+
+def stop_reason(said: Json, words: Mapping[str, str], blocks: Iterable[Block]) -> str | None:
+    """Why a reply ended, in Anthropic's words. Some APIs report a plain stop even after a call."""
+    stop = words.get(string(said), string(said).lower())
+    calls = (block for block in blocks if isinstance(block, ToolCall) and not block.server)
+    return "tool_use" if stop == "end_turn" and any(calls) else stop or None
+
+
+def tiered_charges(
+    model: str, usage: Usage | None, tier: Json, searches: int = 0
+) -> tuple[Charge] | None:
+    """The bill of a reply, if its service tier or its web searches make it differ from usual."""
+    variant = f"service_tier={tier}" if tier not in _USUAL_TIERS else ""
+    return (Charge(model, usage, variant, searches),) if usage and (variant or searches) else None
+
+
+def split_system(messages: list[Message]) -> tuple[tuple[Block, ...], tuple[Message, ...]]:
+    """The system prompt, where an API has it as the first messages, and the other messages."""
+    leading = list(takewhile(lambda message: message.role in ("system", "developer"), messages))
+    system = tuple(block for message in leading for block in message.blocks)
+    return system, tuple(messages[len(leading) :])
+
+
+def inner_mark(blocks: tuple[Block, ...]) -> str | None:
+    """The cache mark that a tool's result has by way of its content."""
+    return next((block.cache_mark for block in reversed(blocks) if block.cache_mark), None)

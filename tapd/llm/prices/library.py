@@ -39,8 +39,9 @@ def main() -> None:
 def look_up(model: str, host: str) -> Sheet | None:
     providers = get_snapshot().providers
     for seller, name in _listings(model.lower().removesuffix("[1m]"), host):
-        if found := seller.find_model(name, all_providers=providers):
-            return _sheet(found, own=any(found is listed for listed in seller.models))
+        found = seller.find_model(name, all_providers=providers)
+        if found and (sheet := _sheet(found, own=any(found is each for each in seller.models))):
+            return sheet
     return None
 
 
@@ -85,7 +86,7 @@ def _sheet(model: types.ModelInfo, own: bool) -> Sheet | None:
     for variant in (model.price_variants or ()) if own else ():
         name = ",".join(f"{key}={value}" for key, value in variant.when.items())
         variants.setdefault(name, []).append(_period(variant.prices, variant.constraint))
-    if not periods:
+    if not any(period["steps"] for period in periods):
         return None
     return {"periods": periods, "variants": variants, "context_window": model.context_window}
 
