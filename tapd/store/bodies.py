@@ -1,0 +1,188 @@
+"""BODY records: each holds a request's new pieces, and says where its other pieces are.
+
+A hole is listed as runs of `[source, first, count]`. The source is this record, the same hole of
+its base, or an earlier record by its offset.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from tapd.store.body import Body, Hole, Piece, Place, Weight
+from tapd.store.segment import MAX_DISTANCE, Appender, Entry, Kind, Segment, Stream, encode_fields
+
+_HERE, _BASE = 0, -1
+
+_CHAIN_RECORDS = 64
+_CHAIN_BYTES = 2**20
+_OPEN_CHAINS = 4  # an agent and its sub-agents take turns
+_READER_CACHE = 32 * 2**20
+
+_HoleKey = tuple[int, tuple[str, ...]]  # which body of the record, and which hole of that
+_Layout = dict[_HoleKey, list[tuple[int, int]]]
+
+
+def _read_budget(body_size: int) -> int:
+    """The most that a reader may have to decode for one request."""
+    return 4 * _CHAIN_BYTES + 4 * body_size
+
+
+class _Chain:
+    def __init__(self, first_size: int) -> None:
+        # What is larger than a chain is mostly images, which effort does not shrink.
+        self.stream = Stream(level=9 if first_size < _CHAIN_BYTES else 3, window_log=20)
+        self.weight = Weight()
+        self.records = self.last = 0
+        self.added: set[Piece] = set()  # by the latest record that added any
+        self.holes: dict[_HoleKey, list[Piece]] = {}
+
+
+class BodyWriter:
+    def __init__(self, segment: Appender) -> None:
+        self._segment = segment
+        self._chains: list[_Chain] = []
+
+    def write(self, bodies: Sequence[Body]) -> int:
+        """Store a request's body, and maybe its rebuilt context. Returns the record's offset."""
+        pieces = dict.fromkeys(piece for body in bodies for piece in body.pieces())
+        new = [piece for piece in pieces if piece.place is None]
+        fields = {}
+        weights = {piece.place.chain for piece in pieces if piece.place}
+        if sum(each.size for each in weights) > _read_budget(sum(len(p.data) for p in pieces)):
+            fields["fresh"] = len(new)
+            new += [piece for piece in pieces if piece.place]
+        chain = self._take_chain(pieces, sum(len(piece.data) for piece in new))
+
+        here = {piece: position for position, piece in enumerate(new)}
+        holes = {(n, hole.path): hole.pieces for n, b in enumerate(bodies) for hole in b.holes}
+        layout = [
+            [
+                (path, is_list, _runs(listed, here, chain.holes.get((n, path), [])))
+                for path, is_list, listed in body.holes
+            ]
+            for n, body in enumerate(bodies)
+        ]
+        parts = [*(part for body in bodies for part in body.frame), *(p.data for p in new)]
+        head = encode_fields({"bodies": layout, "sizes": list(map(len, parts))} | fields)
+        offset = self._segment.append(Kind.BODY, chain.stream.pack(head, *parts), chain.last)
+
+        for piece, position in here.items():
+            piece.place = Place(offset, position, chain.weight)
+        chain.weight.size += len(head) + sum(map(len, parts))
+        chain.records += 1
+        chain.last, chain.holes, chain.added = offset, holes, set(new) or chain.added
+        if chain.records < _CHAIN_RECORDS and chain.weight.size < _CHAIN_BYTES:
+            self._chains = [chain, *self._chains[: _OPEN_CHAINS - 1]]
+        return offset
+
+    def _take_chain(self, pieces: dict[Piece, None], new_size: int) -> _Chain:
+        """The chain to continue. It is out of the list meanwhile: a failed write ends it.
+
+        A request only follows a record that it needs anyway, so damage spreads no further.
+        """
+        for chain in self._chains if new_size < _CHAIN_BYTES else ():
+            near = self._segment.end - chain.last <= MAX_DISTANCE
+            if near and not pieces.keys().isdisjoint(chain.added):
+                self._chains.remove(chain)
+                return chain
+        return _Chain(new_size)
+
+
+def _runs(pieces: list[Piece], here: dict[Piece, int], base: list[Piece]) -> list[list[int]]:
+    in_base = dict(zip(base, range(len(base)), strict=True))
+    runs: list[list[int]] = []
+    run_source = following = None
+    for piece in pieces:
+        if piece in here:
+            source, position = _HERE, here[piece]
+        elif piece in in_base:
+            source, position = _BASE, in_base[piece]
+        else:
+            assert piece.place
+            source, position, _ = piece.place
+        if source == run_source and position == following:
+            runs[-1][2] += 1
+        else:
+            runs.append([source, position, 1])
+        run_source, following = source, position + 1
+    return runs
+
+
+class _Decoded:
+    def __init__(self, entry: Entry) -> None:
+        self.base = entry.base
+        self.bodies = entry.fields["bodies"]
+        ends = accumulate(entry.fields["sizes"], initial=0)
+        parts = (entry.blob[start:end] for start, end in pairwise(ends))
+        self.frames = [[next(parts) for _ in range(len(holes) + 1)] for holes in self.bodies]
+        self.pieces = list(map(Piece, parts))
+        self.fresh = entry.fields.get("fresh", len(self.pieces))
+
+
+class BodyReader:
+    """Hands out the same `Piece` for the same place, for as long as it is not `full`."""
+
+    def __init__(self, segment: Segment) -> None:
+        self._segment = segment
+        self._records: dict[int, _Decoded] = {}
+        self._layouts: dict[int, _Layout] = {}
+        self._held = self._largest = 0
+
+    @property
+    def full(self) -> bool:
+        return self._held > _READER_CACHE + _read_budget(self._largest)
+
+    def read(self, offset: int) -> list[Body]:
+        record, layout = self._record(offset), self._layout(offset)
+        records = self._records
+        bodies = []
+        for n, frame in enumerate(record.frames):
+            holes = []
+            for path, is_list, _ in record.bodies[n]:
+                places = layout[n, tuple(path)]
+                pieces = [(records.get(at) or self._record(at)).pieces[i] for at, i in places]
+                holes.append(Hole(tuple(path), is_list, pieces))
+            bodies.append(Body(frame, holes))
+        self._largest = max(self._largest, sum(len(p.data) for p in bodies[-1].pieces()))
+        return bodies
+
+    def read_fresh(self, offset: int) -> Body:
+        """The body as sent, less the pieces that an earlier request had."""
+        record = self._record(offset)
+        holes = [
+            Hole(tuple(path), is_list, list(self._fresh_pieces(record, runs)))
+            for path, is_list, runs in record.bodies[0]
+        ]
+        return Body(record.frames[0], holes)
+
+    @staticmethod
+    def _fresh_pieces(record: _Decoded, runs: list[list[int]]) -> Iterator[Piece]:
+        for source, first, count in runs:
+            if source == _HERE:
+                yield from record.pieces[first : min(first + count, record.fresh)]
+
+    def _record(self, offset: int) -> _Decoded:
+        if offset not in self._records:
+            for entry in self._segment.read_chain(offset):
+                if entry.offset not in self._records:
+                    self._records[entry.offset] = _Decoded(entry)
+                    self._held += len(entry.blob) + 2000
+        return self._records[offset]
+
+    def _layout(self, offset: int) -> _Layout:
+        if offset in self._layouts:
+            return self._layouts[offset]
+        record = self._record(offset)
+        base = self._layout(record.base) if record.base else {}
+        layout: _Layout = {}
+        for n, holes in enumerate(record.bodies):
+            for path, _, runs in holes:
+                places = layout[n, tuple(path)] = []
+                for source, first, count in runs:
+                    if source == _BASE:
+                        places += base[n, tuple(path)][first : first + count]
+                    else:
+                        places += [(source or offset, i) for i in range(first, first + count)]
+        if len(self._layouts) >= 4 * _OPEN_CHAINS:
+            del self._layouts[next(iter(self._layouts))]
+        self._layouts[offset] = layout
+        return layout

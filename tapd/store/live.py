@@ -1,0 +1,55 @@
+"""The `live` folder: a mark for each session that the catalog may lag, and replies in progress."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+
+class LiveBlock(NamedTuple):
+    kind: str  # text, thinking or tool_input
+    text: str
+    name: str  # of the tool
+
+
+def mark(root: Path, session_id: str) -> None:
+    (root / "live" / session_id).touch(0o600)
+
+
+def unmark(root: Path, session_id: str) -> None:
+    (root / "live" / session_id).unlink(missing_ok=True)
+
+
+def marked(root: Path) -> list[str]:
+    with suppress(FileNotFoundError):
+        return sorted(name for name in os.listdir(root / "live") if "." not in name)
+    return []
+
+
+def write_reply(root: Path, session_id: str, number: int, blocks: list[LiveBlock]) -> None:
+    draft = root / "live" / f"{session_id}.draft"
+    draft.touch(0o600)
+    draft.write_bytes(orjson.dumps(blocks, default=list))
+    draft.replace(_reply_path(root, session_id, number))
+
+
+def read_reply(root: Path, session_id: str, number: int) -> list[LiveBlock]:
+    with suppress(FileNotFoundError, ValueError):
+        blocks = orjson.loads(_reply_path(root, session_id, number).read_bytes())
+        return [LiveBlock(*block) for block in blocks]
+    return []
+
+
+def remove_reply(root: Path, session_id: str, number: int) -> None:
+    _reply_path(root, session_id, number).unlink(missing_ok=True)
+
+
+def remove_replies(root: Path, session_id: str) -> None:
+    for path in (root / "live").glob(f"{session_id}.*"):
+        path.unlink(missing_ok=True)
+
+
+def _reply_path(root: Path, session_id: str, number: int) -> Path:
+    return root / "live" / f"{session_id}.{number}"

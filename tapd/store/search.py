@@ -1,0 +1,84 @@
+"""Full-text search: the index names candidate turns, and their own text decides."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from tapd.errors import TapdError
+from tapd.llm.dialect import MALFORMED
+from tapd.llm.model import Block, plain_text
+from tapd.store.history import Store
+from tapd.store.session import Turn
+from tapd.store.words import Passage, match_expression, new_passages
+
+_PAGE = 200
+_REPLY_PART = 1
+
+
+class Hit(NamedTuple):
+    turn: Turn
+    role: str  # tool (a definition), system, developer, user, or assistant for the reply
+    block: Block
+    text: str  # all of the block's
+    start: int  # of the match in `text`
+    end: int
+
+
+def search(store: Store, typed: str, session_id: str | None = None) -> Iterator[Hit]:
+    """The blocks that hold every word of `typed`, each at the turn that first carried it.
+
+    Case is ignored, words in double quotes must stand together, and nothing else is syntax.
+    The latest stored come first, and the work is done as hits are taken.
+    """
+    typed = typed.encode(errors="replace").decode()
+    terms = [quoted or bare for quoted, bare in re.findall(r'(?<!\S)"([^"]+)"(?!\S)|(\S+)', typed)]
+    phrases = [term.split() for term in terms if term.strip()]
+    if not phrases:
+        return
+    needed = [_pattern(words) for words in phrases]
+    together = _pattern([word for words in phrases for word in words])
+    open_session = lru_cache(4)(store.session)
+    for document, name, number in _candidates(store, match_expression(terms), session_id):
+        with suppress(TapdError, *MALFORMED):  # damaged, or deleted meanwhile
+            turn = open_session(name).turn(number)
+            for role, block, _ in _passages(turn, document % 2):
+                text = plain_text(block)
+                matches = [pattern.search(text) for pattern in needed]
+                if all(matches) and (match := together.search(text) or matches[0]):
+                    yield Hit(turn, role, block, text, *match.span())
+
+
+def _pattern(words: list[str]) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
+
+
+def _passages(turn: Turn, part: int) -> list[Passage]:
+    if part == _REPLY_PART:
+        return [Passage("assistant", block, "") for block in turn.reply_blocks]
+    return new_passages(turn.new_content(), turn.is_repeat)
+
+
+def _candidates(
+    store: Store, expression: str, session_id: str | None
+) -> Iterator[tuple[int, str, int]]:
+    # Punctuation alone is not indexed, so every turn is a candidate for it.
+    source = (
+        "words w CROSS JOIN turns t ON t.key = w.rowid / 2 AND words MATCH ?1"
+        if expression
+        else "turns t CROSS JOIN (SELECT 1 AS part UNION ALL SELECT 0)"
+    )
+    document, order = ("w.rowid", "w.rowid") if expression else ("2 * t.key + part", "1")
+    before = 2**62
+    while page := store.query(
+        f"""SELECT {document}, s.id, t.number FROM {source}
+            CROSS JOIN sessions s ON s.key = t.session
+            WHERE {document} < ?2 AND (?3 IS NULL OR s.id = ?3)
+            ORDER BY {order} DESC LIMIT {_PAGE}""",
+        expression,
+        before,
+        session_id,
+    ):
+        yield from page
+        before = page[-1][0]
