@@ -1,0 +1,1 @@
+"""The benchmark harness, shared by `tapd bench` and the scripts in bench/."""

@@ -1,0 +1,112 @@
+"""Start a server that is to be measured, and account for every process that it starts."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from tapd.errors import TapdError
+
+HOST = "127.0.0.1"
+_PATIENCE = 120  # seconds, to start or to stop
+
+
+def python_module(name: str) -> list[str]:
+    """Like `python -m name`, with our own import path, which the zipapp has set up."""
+    start = f"runpy.run_module({name!r}, run_name='__main__', alter_sys=True)"
+    return [sys.executable, "-c", f"import runpy, sys; sys.path[:] = {sys.path!r}; {start}"]
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def clean_environment(home: Path) -> dict[str, str]:
+    """None of the user's proxies, keys or settings, and a home to throw away."""
+    home.mkdir(parents=True, exist_ok=True)
+    return {"HOME": str(home), "PATH": os.defpath, "LANG": "C.UTF-8"}
+
+
+class Server:
+    """A command that listens on `port`. It starts at once; `with` waits for it, and stops it."""
+
+    def __init__(
+        self, command: Sequence[str], port: int, home: Path, variables: Mapping[str, str] = {}
+    ) -> None:
+        self.port = port
+        environment = {**clean_environment(home), **variables}
+        self._log = home / f"{port}.log"
+        with self._log.open("wb") as log:
+            self._process = psutil.Popen(
+                command,
+                env=environment,
+                cwd=home,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._family: list[psutil.Process] = [self._process]
+
+    def __enter__(self) -> Self:
+        try:
+            self.wait_until_listening()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def wait_until_listening(self) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(ConnectionError), socket.create_connection((HOST, self.port)):
+                self._look_for_family()
+                return
+            time.sleep(0.02)
+        last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise TapdError(f"{self._log.parent.name} did not start listening: {last_words}")
+
+    def catch_up(self) -> None:
+        """Wait until none of its processes has work to do."""
+        deadline = time.monotonic() + _PATIENCE
+        busy = {psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP}
+        while time.monotonic() < deadline and any(
+            process.is_running() and process.status() in busy for process in self._family
+        ):
+            time.sleep(0.001)
+
+    def cpu_seconds(self) -> float:
+        """User and system time so far, of children that have ended too."""
+        return float(sum(sum(process.cpu_times()[:4]) for process in self._look_for_family()))
+
+    def memory_bytes(self) -> int:
+        """PSS, which splits a shared page among its users. Only Linux has it: elsewhere, RSS."""
+        if psutil.LINUX:
+            return sum(process.memory_full_info().pss for process in self._look_for_family())
+        return sum(process.memory_info().rss for process in self._look_for_family())
+
+    def stop(self) -> None:
+        """Ask it to stop as a user would, so that it finishes its writing."""
+        if self._process.poll() is None:
+            self._process.send_signal(signal.SIGINT)
+            try:
+                self._process.wait(_PATIENCE)
+            except psutil.TimeoutExpired:
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _look_for_family(self) -> list[psutil.Process]:
+        family = [self._process, *self._process.children(recursive=True)]
+        self._family = [process for process in family if process.status() != psutil.STATUS_ZOMBIE]
+        return self._family
