@@ -1,15 +1,14 @@
 """The proxies that are measured, and how to run each. bench/peers.py adds other projects'."""
 
-import subprocess
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-import orjson
-
-from tapd.bench.processes import HOST, clean_environment, python_module
+from tapd.bench.processes import HOST, python_module
 from tapd.bench.provider import Provider
 from tapd.net.authority import Authority
+from tapd.store.history import Store
 
 
 class Setting(NamedTuple):
@@ -97,6 +96,6 @@ class Tapd(Contender):
         return [*self.command, "--mode", mode, viewer, "--", "claude"]
 
     def count_recorded(self, setting: Setting) -> int:
-        environment = clean_environment(setting.home) | self.variables(setting)
-        listing = subprocess.check_output([*self.command, "ls", "--json"], env=environment)
-        return sum(session["turns"] for session in orjson.loads(listing))
+        with closing(Store(setting.store)) as store:
+            store.refresh()
+            return len(store.select_turns("state = 'complete' AND protocol IS NOT NULL"))

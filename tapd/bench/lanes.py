@@ -100,10 +100,12 @@ def record(store: Path, calls: Iterable[Call]) -> None:
             Server(Tapd().serve(setting), setting.port, scratch, variables) as server,
             closing(Client(Route(setting.port))) as client,
         ):
-            for call in calls:
+            for number, call in enumerate(calls):
                 provider.answer_with(call.answer._replace(gap=0))
                 client.time(call)
-                server.catch_up()
+                if number % 20 == 0:
+                    server.find_children()
+                server.catch_up()  # no model is this fast, and the recorder's queue is bounded
 
 
 def _start(contender: Contender, setting: Setting, viewer: bool, stack: ExitStack) -> list[Server]:

@@ -17,7 +17,7 @@ from tapd.bench.workloads.call import as_sse
 
 _TICK = 0.002  # seconds between the events of the watched stream
 _TICKS_A_ROUND = 400
-_TURNS_A_ROUND = 12
+_TURNS_A_ROUND = 20
 
 
 def warm_up(lanes: Sequence[Lane], shape: str) -> None:
@@ -26,7 +26,8 @@ def warm_up(lanes: Sequence[Lane], shape: str) -> None:
         lane.hang_up()
         for call in small_calls(3, shape, seed=1):
             lane.time(call)
-            lane.memory_bytes()  # which also finds the processes that it has started since
+            for server in lane.servers:
+                server.find_children()
             lane.settle()
 
 

@@ -7,12 +7,13 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 import psutil
 
+from tapd.bench.timing import Result
 from tapd.errors import TapdError
 
 HOST = "127.0.0.1"
@@ -72,7 +73,7 @@ class Server:
         deadline = time.monotonic() + _PATIENCE
         while self._process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(ConnectionError), socket.create_connection((HOST, self.port)):
-                self._look_for_family()
+                self.find_children()
                 return
             time.sleep(0.02)
         last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
@@ -82,20 +83,24 @@ class Server:
         """Wait until none of its processes has work to do."""
         deadline = time.monotonic() + _PATIENCE
         busy = {psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP}
-        while time.monotonic() < deadline and any(
-            process.is_running() and process.status() in busy for process in self._family
-        ):
+        while time.monotonic() < deadline and busy.intersection(self._ask(psutil.Process.status)):
             time.sleep(0.001)
 
     def cpu_seconds(self) -> float:
         """User and system time so far, of children that have ended too."""
-        return float(sum(sum(process.cpu_times()[:4]) for process in self._look_for_family()))
+        self.find_children()
+        return sum(self._ask(lambda process: sum(process.cpu_times()[:4])))
 
     def memory_bytes(self) -> int:
         """PSS, which splits a shared page among its users. Only Linux has it: elsewhere, RSS."""
+        self.find_children()
         if psutil.LINUX:
-            return sum(process.memory_full_info().pss for process in self._look_for_family())
-        return sum(process.memory_info().rss for process in self._look_for_family())
+            return sum(self._ask(lambda process: process.memory_full_info().pss))
+        return sum(self._ask(lambda process: process.memory_info().rss))
+
+    def find_children(self) -> None:
+        """This reads the whole process table, so `catch_up` goes by what it found last."""
+        self._family = [self._process, *self._process.children(recursive=True)]
 
     def stop(self) -> None:
         """Ask it to stop as a user would, so that it finishes its writing."""
@@ -106,7 +111,7 @@ class Server:
             except psutil.TimeoutExpired:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
-    def _look_for_family(self) -> list[psutil.Process]:
-        family = [self._process, *self._process.children(recursive=True)]
-        self._family = [process for process in family if process.status() != psutil.STATUS_ZOMBIE]
-        return self._family
+    def _ask(self, question: Callable[[psutil.Process], Result]) -> Iterator[Result]:
+        for process in self._family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                yield question(process)
