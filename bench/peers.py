@@ -122,5 +122,5 @@ class Mitmproxy(Contender):
         return setting.home / ".mitmproxy/mitmproxy-ca-cert.pem"
 
     def count_recorded(self, setting: Setting) -> int:
-        count = [self._folder / "python", "-c", _COUNT_FLOWS, setting.store / "flows"]
-        return int(subprocess.check_output(count))
+        python, flows = self._folder / "python", setting.store / "flows"
+        return int(subprocess.check_output([python, "-c", _COUNT_FLOWS, flows]))

@@ -7,6 +7,7 @@ import itertools
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 import click
 from peers import OUT, ClaudeTap, Mitmproxy, proxy_peers, versions
 
-from tapd.bench.contenders import BareRelay, Tapd
+from tapd.bench.contenders import BareRelay, Contender, Tapd
 from tapd.bench.report import Figure, describe_machine, publish
 from tapd.bench.suite import Plan, latency_figures, session_figures, startup_figures
 from tapd.bench.workloads import SHAPES
@@ -59,7 +60,7 @@ def main(
     everyone = [installed, BareRelay(), ClaudeTap(folder), Mitmproxy(folder)]
     contenders = [each for each in everyone if each.name not in without]
     zipapp = build_zipapp() if "startup" in parts and installed in contenders else None
-    measures = {
+    measures: dict[str, Callable[[Sequence[Contender], Plan], Iterator[Figure]]] = {
         "latency": latency_figures,
         "session": session_figures,
         "startup": partial(startup_figures, zipapp=zipapp),
@@ -73,9 +74,9 @@ def main(
 
 
 def build_zipapp() -> Tapd:
-    build = [sys.executable, OUT.parents[1] / "zipapp/build.py", "-o", OUT / "tapd.pyz"]
-    subprocess.run(build, check=True, stdout=sys.stderr)
-    return Tapd([sys.executable, str(OUT / "tapd.pyz")])
+    build, zipapp = OUT.parents[1] / "zipapp/build.py", OUT / "tapd.pyz"
+    subprocess.run([sys.executable, build, "-o", zipapp], check=True, stdout=sys.stderr)
+    return Tapd([sys.executable, str(zipapp)])
 
 
 if __name__ == "__main__":

@@ -96,6 +96,17 @@ def test_a_second_run_unpacks_nothing(pyz, environment):
     assert (module.stat().st_ino, module.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
+def test_a_new_build_clears_out_those_that_are_long_unused(pyz, environment, tmp_path):
+    site = Path(report_of(start(pyz, environment))["common"]).parent
+    os.utime(site, (0, 0))
+    report_of(start(pyz, environment))
+    used = site.rename(site.with_name("used-just-now"))
+    site.with_name("unused").mkdir()
+    os.utime(site.with_name("unused"), (0, 0))
+    report_of(start(pyz, environment))
+    assert set(site.parent.iterdir()) == {site, used}
+
+
 def test_racing_first_runs_leave_one_whole_copy(pyz, environment):
     processes = [start(pyz, environment) for _ in range(6)]
     [module] = {report_of(process)["common"] for process in processes}

@@ -68,6 +68,8 @@ def find_unpacked(name: str) -> str | None:
     for folder in cache_folders():
         site = os.path.join(folder, name)
         if os.path.isdir(site) and is_private(folder):
+            if os.access(site, os.W_OK):
+                os.utime(site)  # which keeps it from being forgotten
             return site
     return None
 

@@ -1,10 +1,12 @@
 """The first run of a build: unpack it into a private cache, or say why that cannot be done."""
 
+import contextlib
 import io
 import os
 import shutil
 import sys
 import tempfile
+import time
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tapd_boot import ARCHIVE, cache_folders, is_private
 
 OLDEST_GLIBC = (2, 28)
+KEPT_UNUSED = 60 * 24 * 3600  # seconds; far longer than a run lasts
 
 
 def unpack(layers: list[str], name: str) -> str:
@@ -22,6 +25,7 @@ def unpack(layers: list[str], name: str) -> str:
         site = os.path.join(folder, name)
         try:
             prepare(folder)
+            forget_unused(folder)
             fill(site, layers)
         except OSError as error:
             refusals.append(f"{folder}: {error.strerror or error}")
@@ -41,6 +45,16 @@ def prepare(folder: str) -> None:
         raise PermissionError("other users can reach it")
     if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
         raise PermissionError("it is mounted noexec")
+
+
+def forget_unused(folder: str) -> None:
+    """Each build takes about 100 MB, and nothing else would remove an old one."""
+    for entry in list(os.scandir(folder)):
+        with contextlib.suppress(OSError):  # another first run may be doing the same
+            if entry.stat().st_mtime < time.time() - KEPT_UNUSED:
+                aside = tempfile.mkdtemp(prefix=".removing-", dir=folder)
+                os.rename(entry.path, aside)  # so that no run finds half of it
+                shutil.rmtree(aside)
 
 
 def fill(site: str, layers: list[str]) -> None:
