@@ -1,0 +1,1 @@
+"""The viewer: Python answers from the store, and the page in `page/` draws."""
