@@ -13,11 +13,22 @@ from tapd.record.masking.names import Promise, is_credential_header, promise, si
 CREDENTIAL = "credential"
 SCHEME = re.compile(rb"(?i:bearer|basic|token|digest|negotiate|bot|api-?key|aws4-[\w-]+) +")
 
+# Quick looks at what follows an anchor, at any depth of escapes. Most anchors end here.
+_GIVEN = rb"""[\w.-]{0,64}+(?:\\*+["']\]?)?(?:[ \t]|\\++t){0,32}+(?:[:>]|\??=(?!=\ ))"""
+_EVIDENT_CODE = rb"""
+    (?:\ (?:str|string)\ =)?\ ?
+    (?: [A-Za-z_.]{1,80}+(?:[,;)]++(?:\s|\\++[nr])|(?:\(\)|[(\[]\\*+["']))
+      | (?<=\ )(?:[A-Za-z_.]{4,80}+[(\[]|(?:None|str|int|bool|self|this|await|new)\b)
+    )"""
+MAY_BE_SET = re.compile(_GIVEN)
+MAY_BE_GIVEN = re.compile(_GIVEN + rb"(?!" + _EVIDENT_CODE + rb")", re.VERBOSE)
+MAY_HAVE_USER = re.compile(rb"[^\s/:@]{0,256}+(?:@|:[^\s@]{0,1024}+@)")
+
 _NAME_BYTES = bytes(byte for byte in range(128) if chr(byte).isalnum()) + b"_-."
 _SEPARATOR = re.compile(
     rb"""([\w.-]{0,64}+)
     (?:["']\]?)?
-    (?P<sign>(?::\ (?:str|string))?[ \t]{0,32}(?::=|=>|\?=|=(?!=))|\ ?:(?!:)|>)
+    (?P<sign>(?::\ (?:str|string))?[ \t]{0,32}(?::=|=>(?=[\s"\x27])|\?=|=(?!=[\s="\x27]))|\ ?:(?!:)|>)
     (?P<gap>[ \t]{0,32})""",
     re.VERBOSE,
 )
@@ -35,12 +46,13 @@ _API_FIELDS = (b"authorization", b"authorization_token")
 _URL_PASSWORD = re.compile(
     rb"""://[^\s:/?#"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/"'<>]{1,256}|[^\s"'<>@]{1,64})@[\w\[$-]"""
 )
+_URL_TOKEN = re.compile(rb"://(?=[A-Za-z]*+\d)([A-Za-z\d]{32,256}+)(?::|:x-oauth-basic)?@")
 _BEARER = re.compile(rb"\w+ +([\w.~+/-]{15,}[\w~+/-]=*)")
 _USER_OPTION = re.compile(rb""" (?:-u|--user) ["']?[^\s:"']{1,128}:([^\s"']{4,256})""")
 _HEADER_OBJECT = re.compile(rb'headers"\s*:\s*\{')
 _MEMBER = re.compile(rb'\s*"([\w-]+)"\s*:\s*"((?:[^"\\\n]++|\\.)*+)"\s*,?')
 _PLAIN_HEADERS = (b"accept", b"content-type", b"user-agent", b"mcp-protocol-version")
-_LONGEST_VALUE = 16 * 1024
+_ENOUGH_TO_JUDGE = 256  # reading all of each harmless value would take quadratic time
 
 
 class Assignment(NamedTuple):
@@ -54,8 +66,10 @@ class Assignment(NamedTuple):
     own_line: bool
 
 
-def read_assignment(text: bytes, at: int, signing_in: bool) -> Assignment | None:
-    """The value that is given to the secret-sounding name around `at`."""
+def read_assignment(
+    text: bytes, at: int, signing_in: bool, longest: int = _ENOUGH_TO_JUDGE
+) -> Assignment | None:
+    """The start of the value that is given to the secret-sounding name around `at`."""
     separator = _SEPARATOR.match(text, at)
     if not separator:
         return None
@@ -64,16 +78,21 @@ def read_assignment(text: bytes, at: int, signing_in: bool) -> Assignment | None
     name_at = separator.end(1) - len(name)
     if text[name_at - 1 : name_at] == b"\\":  # the letter of an escape
         name, name_at = name[1:], name_at + 1
-    if not (promise(name) or (signing_in and signs_in(name))):
+    least = Promise.WEAK if name.isupper() else Promise.TOKEN
+    if not (promise(name) >= least or (signing_in and signs_in(name))):
         return None
     sign, start = separator["sign"], separator.end()
     opener = text[max(name_at - 1, 0) : name_at]
-    if (sign == b">" and opener != b"<") or text.endswith(b"[masked:", 0, name_at):
+    if sign == b">" and opener != b"<":
+        return None
+    if opener == sign == b":" and not separator["gap"]:  # a part of an ARN, or of a mask
         return None
     tight = sign == b"=" and not separator["gap"]
     line = text.rfind(b"\n", max(name_at - 256, 0), name_at) + 1 or max(name_at - 256, 0)
-    own_line = not signing_in and bool(_MARGIN.fullmatch(text, line, name_at))
-    limit = start + _LONGEST_VALUE
+    own_line = not signing_in and sign != b">" and bool(_MARGIN.fullmatch(text, line, name_at))
+    if text.startswith((b"=", b">"), start) and not (own_line and name.isupper()):  # an operator
+        return None
+    limit = start + longest
     if quoted := _QUOTED.match(text, start, limit):
         start, end = quoted.span(quoted.lastindex or 0)
         start = _after_scheme(text, start, end)
@@ -82,9 +101,7 @@ def read_assignment(text: bytes, at: int, signing_in: bool) -> Assignment | None
         return None  # a number or an object: a mask in its place would not be JSON
     else:
         start = _after_scheme(text, start, limit)
-        end = _end_of_bare(
-            text, start, own_line, phrase=own_line and name.isupper() and b"=" in sign
-        )
+        end = _end_of_bare(text, start, limit, own_line, phrase=name.isupper() and b"=" in sign)
         value = text[start:end]
         if tight and (signing_in or opener in (b"?", b"&")):
             value = unquote_to_bytes(value)
@@ -96,14 +113,17 @@ def find_named(text: bytes, at: int, signing_in: bool = False) -> Found | None:
     if not given or values.is_stand_in(given.value):
         return None
     if signing_in and signs_in(given.name):
-        is_error_code = given.name.lower() == b"code" and _is_error_code(given.value)
-        return None if is_error_code else Found(given.start, given.end, CREDENTIAL, given.value)
-    return Found(given.start, given.end, _kind(given), given.value) if _is_secret(given) else None
+        if given.name.lower() == b"code" and _is_error_code(given.value):
+            return None
+    elif not _is_secret(given):
+        return None
+    whole = read_assignment(text, at, signing_in, len(text))
+    return whole and Found(whole.start, whole.end, _kind(whole), whole.value)
 
 
 def find_url_password(text: bytes, at: int) -> Found | None:
-    url = _URL_PASSWORD.match(text, at)
-    if not url or values.is_stand_in(url[1]):
+    url = _URL_TOKEN.match(text, at) or _URL_PASSWORD.match(text, at)
+    if not url or url[1].lower() in (b"pass", b"password") or values.is_stand_in(url[1]):
         return None
     return Found(*url.span(1), "password", unquote_to_bytes(url[1]))
 
@@ -139,7 +159,7 @@ def find_in_header_object(text: bytes, at: int) -> Iterator[Found]:
         if is_credential_header(name.decode()) or (for_server and name not in _PLAIN_HEADERS):
             start = _after_scheme(text, *member.span(2))
             value = unescape(text[start : member.end(2)])
-            if not values.is_stand_in(value):
+            if not (values.is_stand_in(value) or (value.isupper() and values.is_field(value))):
                 yield Found(start, member.end(2), CREDENTIAL, value)
 
 
@@ -148,41 +168,39 @@ def _after_scheme(text: bytes, start: int, end: int) -> int:
     return scheme.end() if scheme else start
 
 
-def _end_of_bare(text: bytes, start: int, own_line: bool, phrase: bool) -> int:
-    word = (_WORD if own_line else _INLINE_WORD).match(text, start, start + _LONGEST_VALUE)
+def _end_of_bare(text: bytes, start: int, limit: int, own_line: bool, phrase: bool) -> int:
+    word = (_WORD if own_line else _INLINE_WORD).match(text, start, limit)
     assert word
     end = word.end()
     if not own_line:
-        return start + len(word[0].rstrip(b").")) if b"(" not in word[0] else end
+        is_whole = b"(" in word[0] or word[0].endswith(b"...")
+        return end if is_whole else start + len(word[0].rstrip(b")."))
     if word[0].startswith(b"#"):
         return start if text[start - 1 : start].isspace() else end
-    if phrase and not _COMMAND.match(text, end) and (more := _MORE_WORDS.match(text, end)):
-        return more.end()
-    return end
+    if not phrase or _COMMAND.match(text, end) or values.is_stand_in(word[0]):
+        return end
+    more = _MORE_WORDS.match(text, end)
+    return more.end() if more else end
 
 
 def _is_secret(given: Assignment) -> bool:
     name, value, promised = given.name, given.value, promise(given.name)
-    if not given.quoted and values.is_code(value.split(b" ")[0]):
+    is_variable = given.tight and name.isupper()
+    if not given.quoted:
+        is_code = values.is_lookup if is_variable and given.own_line else values.is_code
+        if is_code(value.split(b" ")[0]):
+            return False
+    if values.is_place(value) and b"WEBHOOK" not in name:
         return False
     if promised is Promise.WEAK:
-        is_hook = b"WEBHOOK" in name
-        return (
-            name.isupper() and values.is_random(value) and (is_hook or not values.is_place(value))
-        )
-    if not promised or values.is_place(value):
-        return False
+        is_key = is_variable and name.endswith(b"KEY") and len(value) >= 8
+        looks_so = values.is_mixed(value) if is_key else values.is_random(value)
+        return looks_so and values.is_opaque(value.replace(b"?", b""))
     if given.quoted and name.lower() in _API_FIELDS and b" " not in value:
         return True
-    if given.tight and (name.isupper() or (given.own_line and not given.quoted)):
+    if is_variable or (given.tight and given.own_line and not given.quoted):
         return _is_env_value(given)
-    if values.is_random(value):
-        return given.quoted or not values.is_name(value)
-    if name.isupper() and given.own_line and promised is Promise.STRONG:
-        return _is_setting(given)
-    if not values.is_mixed(value) or (promised is Promise.TOKEN and len(value) < 12):
-        return False
-    return given.quoted or given.tight or not (values.is_name(value) and given.equals)
+    return _is_setting(given)
 
 
 def _is_env_value(given: Assignment) -> bool:
@@ -192,33 +210,37 @@ def _is_env_value(given: Assignment) -> bool:
         return len(value) >= (4 if promise(given.name) is Promise.STRONG else 8)
     if given.quoted:
         return True
-    if values.is_name(value) and (
-        value.endswith((b",", b")")) or value.upper() == given.name.upper()
-    ):
+    is_argument = value.endswith((b",", b")")) or value.upper() == given.name.upper()
+    if is_argument and values.is_name(value) and not values.is_mixed(value):
         return False
     if given.name.isupper():
-        return True
+        return not given.name.endswith(b"AUTH") or values.is_mixed(value)  # or it is a method
     return values.is_mixed(value) or (value.isalpha() and not values.speaks_of_secrets(value))
 
 
 def _is_setting(given: Assignment) -> bool:
-    """NAME = value or NAME: value, which a program's constants look like too."""
-    value = given.value
-    if values.is_number(value):
-        return len(value) >= 6
-    if values.is_name(value) and (value.isupper() or value.endswith((b",", b";"))):
+    """name = value or name: value, which a program's constants and members look like too."""
+    name, value = given.name, given.value
+    is_strong = promise(name) is Promise.STRONG
+    if not (is_strong or values.is_opaque(value)):
         return False
-    if values.is_mixed(value):
+    if values.is_random(value) and not values.is_name(value):
         return True
-    return len(value) >= 6 and value.upper().replace(b"-", b"_") not in given.name
+    if values.is_field(value):
+        return False
+    if is_strong and name.isupper() and (given.own_line or given.quoted) and len(value) >= 6:
+        is_member = not given.equals and b"PASS" not in name and b"SECRET" not in name
+        if not (is_member or value.isupper() or value.upper().replace(b"-", b"_") in name):
+            return given.equals or b" " not in value
+    if not values.is_mixed(value) or (not is_strong and len(value) < 12):
+        return False
+    is_bare_name = not given.quoted and not given.tight and values.is_name(value)
+    return not (is_bare_name and given.equals and (b"_" in value or not given.own_line))
 
 
 def _is_error_code(value: bytes) -> bool:
-    return (
-        (value.isdigit() and len(value) < 4)
-        or value.replace(b"_", b"").isalpha()
-        and (value.islower() or value.isupper())
-    )
+    is_words = value.replace(b"_", b"").isalpha() and (value.islower() or value.isupper())
+    return is_words or (value.isdigit() and len(value) < 4)
 
 
 def _kind(given: Assignment) -> str:

@@ -75,6 +75,8 @@ FORMATS = (
 
 PREFIXES = tuple(dict.fromkeys(prefix for row in FORMATS for prefix in row.prefixes.split()))
 
+MAY_BE_KEY = re.compile(rb"[\w.+/=:-]{10}")  # after a prefix
+
 _DISTINCTIVE = 7  # a prefix this long is never the end of an ordinary word
 _JOINED = re.compile(rb"(?<=[A-Za-z0-9])|(?<=[A-Za-z0-9][_-])")
 _ENCODED_SEPARATOR = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m|\\u00[0-9a-f]{2})\Z")

@@ -22,7 +22,7 @@ class Literals:
     """Says which string is around each of a rising series of offsets, in linear time overall."""
 
     def __init__(self, text: bytes) -> None:
-        self._text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
+        self._text = _without_escaped_quotes(text)
         self._counted = 0
         self._inside = False
         self._last: tuple[int, int] | None = None
@@ -47,6 +47,14 @@ class Literals:
         self._last = (text.rfind(b'"', 0, at) + 1, end) if line < 0 else None
         self._last_end = end if line < 0 else line
         return self._last
+
+
+def _without_escaped_quotes(text: bytes) -> bytes:
+    if b"\\" not in text:
+        return text
+    if b'\\\\"' in text:
+        text = text.replace(b"\\\\", b"__")
+    return text.replace(b'\\"', b"__")
 
 
 def unescape(content: bytes) -> bytes:

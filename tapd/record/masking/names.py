@@ -31,15 +31,16 @@ SIGN_IN_ANCHORS = _cases("code assertion jwt signature otp ticket")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _STRONG = ("password", "passwd", "passphrase", "passcode", "secret", "apikey", "authorization")
 _STRONG_WORDS = _set("pass pwd pw pin secretkey accesskey privatekey dbpass")
-_TOKEN_WORDS = _set("auth credential credentials cookie pat jwt salt pepper secrets passwords")
+_TOKEN_WORDS = _set("auth credential credentials cookie jwt salt pepper secrets passwords")
 _SECRET_KEYS = _set(
     "api secret private priv access auth encryption encrypt crypto signing master license app"
     " account admin service role subscription shared client consumer session hmac jwt aes raw"
 )
 _PLAIN_BEFORE = _set(
     "public pub publishable cache sort primary foreign partition idempotency idempotent websocket"
-    " page next prev previous continuation pagination sync cancel cancellation max min num"
-    " eos bos pad unk sep cls mask start end stop first last second render is has use no"
+    " lock change request forward backward progress resumption page next prev previous continuation pagination"
+    " sync cancel cancellation max min num with"
+    " eos bos pad unk sep cls mask start end stop first last second render is has use no invalid missing"
 )
 _PLAIN_AFTER = _set(
     "file path dir url uri endpoint id ids name names type kind mode method provider header"
@@ -104,4 +105,4 @@ def _promise_of(word: str, before: str) -> Promise:
         return Promise.STRONG if before in _SECRET_KEYS else Promise.WEAK
     if word.endswith("token") or word in _TOKEN_WORDS:
         return Promise.TOKEN
-    return Promise.WEAK if word == "webhook" else Promise.NONE
+    return Promise.WEAK if word in ("webhook", "pat") else Promise.NONE

@@ -10,7 +10,8 @@ ANCHOR = b"PRIVATE KEY"
 _MARKER = re.compile(rb"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
 _BREAK = re.compile(rb"(?:\r?\n|\\+r|\\+n)+")
 # A line number, grep's file name, a diff's sign, a comment sign or the quote of a source string.
-_MARGIN = rb"(?:[^\s:]{1,200}?[:-](?:\d+[:-])?|\s*\d+(?:\t|\xe2\x86\x92|[:|-]| +))??[\s>#*\"'`+-]*?"
+_MARGIN = rb"(?:[^\s:]{1,200}?[:-](?:\d+[:-])?|\s*\d+(?:\t|\xe2\x86\x92|[:|-]| +))??\s*+"
+_MARGIN += rb"(?:[>#*\"'`+-]\s*+){0,6}?"
 _LINE = re.compile(_MARGIN + rb"(?P<data>(?:[A-Za-z0-9+/]+=*|=[A-Za-z0-9+/]{4})?)[\s\"'`,+\\]*")
 _HEADER = re.compile(_MARGIN + rb"(?:Proc-Type|DEK-Info|Version|Comment): .*")
 _RUN = re.compile(rb"[A-Za-z0-9+/]{16,}=*")

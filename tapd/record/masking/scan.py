@@ -5,6 +5,7 @@ are written for plain text. A string that holds an anchor is unescaped and scann
 own, so no secret crosses a closing quote or splits an escape, and JSON stays valid.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache, partial
 from operator import itemgetter
@@ -21,6 +22,7 @@ DEEPEST = 8
 _HEADER_OBJECT = b'headers"'
 # Escapes that can hide an anchor: Google writes `=` as \u003d, and PHP writes `/` as \/.
 _NEEDLESS_ESCAPES = (b"\\/", *(b"\\u00%d" % digit for digit in range(2, 8)))
+_ANYTHING = re.compile(b"")
 _LEARNT = -1
 
 Hit = tuple[int, int, int]  # the anchor's number, its start and its end
@@ -39,12 +41,23 @@ class Anchors:
             b"://": assignments.find_url_password,
             private_keys.ANCHOR: private_keys.find_private_key,
         }
+        sequels = {
+            **dict.fromkeys(formats.PREFIXES, formats.MAY_BE_KEY),
+            **dict.fromkeys(named, assignments.MAY_BE_GIVEN),
+            **dict.fromkeys(filter(bytes.isupper, named), assignments.MAY_BE_SET),
+            b"://": assignments.MAY_HAVE_USER,
+        }
         self.rules = list(rules.values())
         self.header_object = list(rules).index(_HEADER_OBJECT)
+        self._may_follow = [sequels.get(anchor, _ANYTHING).match for anchor in rules]
         self._automaton = BytesAhoCorasick(rules, implementation=Implementation.DFA)
 
     def hits(self, text: bytes) -> list[Hit]:
         return self._automaton.find_matches_as_indexes(text, overlapping=True)
+
+    def promising_hits(self, text: bytes) -> list[Hit]:
+        may_follow = self._may_follow
+        return [hit for hit in self.hits(text) if may_follow[hit[0]](text, hit[2])]
 
 
 anchors = cache(Anchors)
@@ -58,7 +71,7 @@ class Scanner:
     def scan(self, text: bytes, depth: int = 0) -> list[Found]:
         """The secrets in `text`, in order and apart from each other."""
         table = anchors(self._signing_in)
-        hits = table.hits(text)
+        hits = table.promising_hits(text)
         if known := self._learnt.hits(text):
             hits += [(_LEARNT, start, end) for _, start, end in known]
         if not hits:
@@ -73,6 +86,10 @@ class Scanner:
             if number == table.header_object:
                 yield from assignments.find_in_header_object(text, at)
                 continue
+            if number == _LEARNT and (depth or not text.startswith((b"{", b"[", b'"'))):
+                # In prose, a quote may be a part of the secret.
+                found_here = self._learnt.confirm(text, at, anchor_end)
+                yield from (each for each in found_here if b'"' in each.secret)
             if at < scanned or (at < covered and number != _LEARNT):
                 continue
             rule = None if number == _LEARNT else table.rules[number]

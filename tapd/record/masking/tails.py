@@ -7,15 +7,15 @@ from typing import NamedTuple
 from tapd.record.masking import assignments, formats, values
 from tapd.record.masking.learnt import Learnt
 from tapd.record.masking.literals import Literals, escaped_offsets, unescape
-from tapd.record.masking.names import Promise, promise
 from tapd.record.masking.scan import DEEPEST, anchors
 
-_WINDOW = 16 * 1024  # as long as the longest value
+_WINDOW = 4096  # any secret that has grown longer is found as if it were whole
 _WORD_BYTES = bytes(range(0x21, 0x7F)).replace(b'"', b"")
 _HALF_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*+((?:\\u[dD][89abAB]\w\w)?(?:\\(?:u\w{0,3})?)?)\Z")
+_END = re.compile(rb"[ \\]*+\Z")
 _KEY = re.compile(rb"(?=[\w.+/-]*[\dA-Z])[\w.+/=:-]{6,}\Z")
 _AFTER_ANCHOR = re.compile(
-    rb"""://[^\s:/"]*:(?!\d*\Z|\d+/)([^\s@"]+)\Z|[Bb]earer +(?![a-z]*\Z)(\S+)\Z"""
+    rb"""://[^\s:/"]*:(?!\d*\Z|\d+/)([^\s@"]+@?)\Z|[Bb]earer +(?![a-z]*\Z)(\S+)\Z"""
     rb"""| (?:-u|--user) ["']?[^\s:]+:(\S+)\Z"""
 )
 
@@ -63,9 +63,7 @@ def _beginnings(text: bytes, before: int) -> Iterator[int]:
 
 def _open_value(text: bytes, at: int) -> Iterator[int]:
     given = assignments.read_assignment(text, at, signing_in=False)
-    if not given or not given.value or text[given.end :].strip(b" \\"):
-        return
-    if not given.name.isupper() and promise(given.name) is Promise.WEAK:
+    if not given or not given.value or not _END.match(text, given.end):
         return
     if given.quoted or given.name.isupper() or values.is_mixed(given.value):
         if given.quoted or not (values.is_code(given.value) or given.value.startswith(b"$")):

@@ -4,11 +4,15 @@ import re
 
 _STAND_IN = re.compile(
     rb"""
-      \$[A-Z_][A-Z0-9_]*(?:[/:].*)? | \$[a-z_][A-Za-z_]* | \$\d | \$env:\w+ | .*\$[{(].* | `.*
-    | <.*> | \{.*\} | \[[A-Za-z _-]*\] | %\w+% | %(?:\(\w+\))?[srdv] | \#\{.* | .*\{\{.* | \{\w.*
+      \$[A-Z_][A-Z0-9_]*(?:[/:].*)? | \$[a-z_][A-Za-z_]* | \$\d | \$env:\w+ | `[\w$]+(?:[` ].*)?
+    | .*?[$#]\{[A-Za-z_][\w.]{0,64}+(?:\}|:?[-?][^{}]{0,256}+\}|[(\[]["']).*
+    | .*?\$\([a-z][\w./-]{1,64}+[\ )].* | \$\([\w./<-]{2,64}+\)?
+    | .*?\{\{(?:-?\ |[\w.]{2,64}+[\ |}]).* | \$?\{\{-?
+    | <[\w\ .,:/-]*> | \{[\w.]*+(?:[\[(].*|![rs])?\}
+    | \[[A-Za-z _-]*\] | %\w+% | %(?:\(\w+\))?[srdv]
     | [\w-]{0,16}?(?:\.\.\.|\xe2\x80\xa6|\*\*\*)[\w.*-]{0,24} | (?:[a-z_-]{0,12}[_-])?[xX_-]{3,}
     | \W{0,3} | .*\[masked:.*
-    | (?i:true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|required|optional|[01]
+    | (?i:true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|required\.?|optional\.?|[01]
         |str|string|bytes|int|bool|boolean|number|any|value|bearer|basic|token|secret|key)
     """,
     re.VERBOSE | re.DOTALL,
@@ -19,22 +23,25 @@ _TO_FILL_IN = re.compile(
 )
 _WORDS = re.compile(rb"[_./:-]{0,2}(?:(?:[A-Z]?[a-z]++|[A-Z]++)[ _./:-]{0,2})++")
 _SPEAKS_OF_SECRETS = re.compile(rb"(?i)key|token|secret|pass|pwd|auth|cred|cookie")
-_CODE = re.compile(
-    rb"""
-      [!&*@-]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*
-        (?:[(\[](?:[A-Za-z_.\[(]*|.*[)\]"'][,;:]?|["'].*|[\w.]*,)|<[A-Z].*)
-    | (?:self|this|os|process|env|settings|config|cfg|conf|args|opts|options|import|secrets|var)
-        \.[\w.]+[!,;)]*
-    | [(\[{](?:["'(\[{].*|[A-Za-z_.]*[,)\]}]*)
-    """,
+_EXPRESSION = re.compile(
+    rb"""[!&*(\[{-]*+(?P<path>[A-Za-z_$][\w$]*+(?:(?:[?!]?\.\#?|::|->)[A-Za-z_$][\w$]*+)*+)?
+    (?P<rest>(?:\?\.)?[(\[{<,;)\]}"'].*|[!?]?)""",
     re.VERBOSE,
 )
+_CALL = re.compile(rb"""[(\[](?:["'].*|[\w.]*+(?:[(\[].*)?[)\]][,;]?)""")
+_OWNERS = re.compile(rb"(?:self|this|os|process|env|settings|config|args|options|secrets|var)\.")
+_FIELD = re.compile(rb"(?i)(?:key|token|secret|password|credential|authorization)s?(?:_?id)?\Z")
+_OPAQUE = re.compile(rb"[\w.~+/=|:%#!@$*-]+")
 _NAME = re.compile(
-    rb"[_$]*(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[a-zA-Z](?![a-zA-Z]))\d{0,3}+[_.$]*+)++[,;)]*"
+    rb"""[_$]*+(?:
+        (?:[A-Z]?[a-z]{2,}+|I[dfns]|A[st]|O[fnr]|To|By|[A-Z]{2,}+|[a-zA-Z](?![a-zA-Z]))
+        \d{0,3}+[_.$]*+
+    )++[,;)]*""",
+    re.VERBOSE,
 )
 _PLACE = re.compile(rb"(?:~|\.\.?)?/[a-z._][\w.-]*(?:/[\w.@-]+)*/?|[A-Z]:\\.*|\w+://[^@]*")
 _NUMBER = re.compile(rb"[\d.eE+-]+|0x[0-9a-fA-F]{1,8}")
-_DIGIT_AND_LETTER = re.compile(rb"\d[^A-Za-z\d]*[A-Za-z]|[A-Za-z][^A-Za-z\d]*\d")
+_DIGIT_AND_LETTER = re.compile(rb"\d[^A-Za-z\d]*+[A-Za-z]|[A-Za-z][^A-Za-z\d]*+\d")
 _CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
 _SYMBOL = re.compile(rb"[!@#$%^&*+=?~\x80-\xff]")
 
@@ -47,7 +54,37 @@ def is_stand_in(value: bytes) -> bool:
 
 
 def is_code(value: bytes) -> bool:
-    return bool(_CODE.fullmatch(value))
+    """Whether an unquoted value is an expression. Programs put their secrets in quotes."""
+    expression = _EXPRESSION.fullmatch(value)
+    if not expression:
+        return value.startswith((b"!0,", b"!1,"))  # true and false, minified
+    path, rest = expression["path"], expression["rest"]
+    if not path:
+        return value[:1] in b"([{"
+    is_member = b"." in path or b"::" in path
+    if is_member and (speaks_of_secrets(path) or _OWNERS.match(path)):
+        return True
+    if not is_name(path.replace(b"::", b".")) and len(path) > 2:
+        return False
+    return bool(rest.strip(b"!?")) or path.count(b".") > 1
+
+
+def is_lookup(value: bytes) -> bool:
+    """Whether it is code beyond doubt: a call, or a member of a well-known object."""
+    expression = _EXPRESSION.fullmatch(value)
+    if not expression or not (path := expression["path"]) or not value.startswith(path):
+        return False
+    return is_name(path) and bool(_OWNERS.match(path) or _CALL.fullmatch(expression["rest"]))
+
+
+def is_field(value: bytes) -> bool:
+    """Whether it names the place of a secret, as `x-api-key` and `AccessKeyId` do."""
+    return bool(_FIELD.search(value)) and is_name(value.replace(b"-", b"_"))
+
+
+def is_opaque(value: bytes) -> bool:
+    """Whether it is written in the alphabet of issued tokens."""
+    return bool(_OPAQUE.fullmatch(value))
 
 
 def is_name(value: bytes) -> bool:
@@ -88,7 +125,8 @@ def is_telling(value: bytes) -> bool:
     if len(value) < 7 or len(set(value)) < 5 or is_number(value) or is_stand_in(value):
         return False
     if _WORDS.fullmatch(value) and not _jumbled(value):
-        return len(value) >= 16 and not is_place(value)
+        is_identifier = is_field(value) and b"-" not in value
+        return len(value) >= 12 and not is_place(value) and not is_identifier
     return True
 
 
