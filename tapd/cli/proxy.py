@@ -1,0 +1,42 @@
+"""`tapd proxy`: record clients that the user starts."""
+
+import shlex
+from functools import partial
+from typing import Any
+
+import click
+
+from tapd.cli.run import conclude, options_from, proxy_options, say
+from tapd.launch.session import Session, prepare
+
+
+@click.command()
+@proxy_options
+def proxy(keep_sessions: int | None, **flags: Any) -> None:
+    """Record without running a command, until Ctrl+C. Prints the variables to set.
+
+    \b
+      tapd proxy --port 8080
+      tapd proxy --port 8080 --target https://api.anthropic.com
+    """
+    from tapd.launch.relay import relay_until_signalled
+
+    session = prepare(None, options_from(**flags))
+    try:
+        report = relay_until_signalled(session, partial(_announce, session))
+    finally:
+        session.plan.discard()
+    conclude(session, report, keep_sessions)
+
+
+def _announce(session: Session, viewer_url: str) -> None:
+    plan = session.plan
+    say(f"Recording on {plan.address} until Ctrl+C. Start the client with:")
+    exports = [f"export {name}={shlex.quote(value)}\n" for name, value in plan.variables.items()]
+    click.echo("".join(exports), nl=False)
+    if plan.command != session.call.command:
+        say(f"and these arguments: {shlex.join(plan.command[1:])}")
+    if viewer_url:
+        say(f"The viewer is at {viewer_url}")
+    for problem in plan.problems:
+        say(f"tapd: {problem}")

@@ -1,0 +1,128 @@
+"""`tapd [OPTIONS] -- COMMAND`, and what it shares with the other commands that run the proxy."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import click
+
+from tapd.launch.options import Options
+from tapd.launch.report import Report, rejections, why_empty
+from tapd.launch.run import CannotRun, Outcome, run_command
+from tapd.launch.session import Session
+
+_PORT = click.IntRange(0, 65535)
+_STEERING = (
+    click.option(
+        "--mode",
+        type=click.Choice(["forward", "reverse"]),
+        help="Be the client's HTTPS proxy (the default), or its base URL (so with --target).",
+    ),
+    click.option("--client", metavar="NAME", help="The agent, if the command does not show it."),
+    click.option("--target", metavar="URL", help="Where calls made to tapd's own address go."),
+    click.option(
+        "--intercept",
+        metavar="HOST",
+        multiple=True,
+        help="Also record this host, host:port or glob. Repeatable.",
+    ),
+    click.option("--port", type=_PORT, default=0, metavar="N", help="Default: any free port."),
+    click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: loopback only."),
+)
+_RECORDING = (
+    click.option("--no-viewer", is_flag=True, help="Do not start the viewer."),
+    click.option("--no-open", is_flag=True, help="Do not open a browser tab."),
+    click.option("--viewer-port", type=_PORT, metavar="N", help="The viewer's port."),
+    click.option(
+        "--keep-sessions",
+        type=click.IntRange(0),
+        metavar="N",
+        help="At exit, delete all but the newest N sessions. 0 keeps all.",
+    ),
+    click.option("--trust-ca", is_flag=True, help="First do what `tapd ca trust` does."),
+)
+
+
+def steering_options(command: Callable[..., None]) -> Callable[..., None]:
+    return reduce(lambda inner, option: option(inner), reversed(_STEERING), command)
+
+
+def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
+    recording = reduce(lambda inner, option: option(inner), reversed(_RECORDING), command)
+    return steering_options(recording)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@proxy_options
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def run(command: tuple[str, ...], keep_sessions: int | None, **flags: Any) -> None:
+    """Run COMMAND and record its model calls. Exits as the command does.
+
+    \b
+      tapd -- claude
+      tapd -- codex exec "explain this project"
+      tapd --intercept llm.example.com -- python agent.py
+    """
+    outcome = record(command, options_from(**flags))
+    conclude(outcome.session, outcome.report, keep_sessions)
+    sys.exit(outcome.status)
+
+
+def options_from(no_viewer: bool, no_open: bool, trust_ca: bool, **named: Any) -> Options:
+    """Turn the values of `proxy_options`, less `keep_sessions`, into a run's options."""
+    if trust_ca:
+        from tapd.cli.ca import trust_system_wide
+
+        trust_system_wide()
+    interactive = os.isatty(0) and os.isatty(2)
+    return Options(viewer=interactive and not no_viewer, open_tab=not no_open, **named)
+
+
+def record(command: Sequence[str], options: Options) -> Outcome:
+    """`run_command`, but exit as a shell does if the command cannot be run."""
+    try:
+        return run_command(command, options)
+    except CannotRun as error:
+        say(f"tapd: {error}")
+        sys.exit(error.status)
+
+
+def conclude(session: Session, report: Report, keep_sessions: int | None = None) -> None:
+    """Say what was recorded, or why nothing was, and delete what the user asked not to keep."""
+    from tapd.cli.summary import print_summary
+
+    from tapd.errors import TapdError
+    from tapd.launch.retention import apply_retention
+    from tapd.launch.steering import CA_FOLDER
+
+    problems = [*session.plan.problems, *report.problems]
+    try:
+        turns = print_summary(session.root, session.id, problems)
+        report = report._replace(problems=problems)
+        notes = list(rejections(report, session.root / CA_FOLDER / "ca.pem"))
+        if not turns:
+            notes[:0] = why_empty(session.call, report, session.options.chosen_mode)
+        elif report.viewer_url:
+            notes.append(f"The viewer is at {report.viewer_url}")
+        if report.lingers:
+            notes.append("Programs that it started are still running: their calls pass unrecorded.")
+        for note in notes:
+            say(note)
+        if deleted := apply_retention(session.root, keep_sessions):
+            say(f"Old sessions deleted, as asked: {deleted}.")
+    except (TapdError, OSError) as error:  # the command's exit status matters more
+        say(f"tapd: {error}")
+
+
+def printable(line: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in line)
+
+
+def say(line: str) -> None:
+    """Print to stderr, if it is still there."""
+    try:
+        click.echo(printable(line), err=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -1,0 +1,36 @@
+"""What the user asks of a run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from tapd.net.dial import Dialer
+
+
+class StandIn(Protocol):
+    """Answers model calls in place of the provider. Its methods run in the relay's process."""
+
+    def dialer(self, real: "Dialer") -> "Dialer":
+        """What the relay reaches upstreams through."""
+
+    def findings(self) -> object:
+        """What to tell the caller once the command has ended. It must pickle."""
+
+
+class Options(NamedTuple):
+    mode: str | None = None  # "forward" or "reverse"; unset, reverse only with a target
+    client: str | None = None
+    host: str = "127.0.0.1"
+    port: int = 0
+    target: str | None = None
+    intercept: tuple[str, ...] = ()
+    viewer: bool = False
+    open_tab: bool = True
+    viewer_port: int | None = None
+    root: Path | None = None  # a store other than the user's
+    stand_in: StandIn | None = None
+    keeps_stdout: bool = False  # the caller prints there after the command has ended
+
+    @property
+    def chosen_mode(self) -> str:
+        return self.mode or ("reverse" if self.target else "forward")

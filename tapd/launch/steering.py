@@ -1,0 +1,94 @@
+"""Decides how a command's model calls are brought to the proxy, and which hosts are read."""
+
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tapd.agents.hosts import VENDORS, endpoint, split_url, urls_in_settings, urls_in_variables
+from tapd.agents.model import Invocation, Plan
+from tapd.errors import TapdError
+from tapd.launch.options import Options
+from tapd.launch.trust import trust_variables
+from tapd.launch.variables import (
+    direct_to_loopback,
+    points_at,
+    proxy_variables,
+    restoring_variables,
+    unchainable,
+)
+from tapd.net.authority import Authority
+
+CA_FOLDER = "ca"
+
+
+def local_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def steer(call: Invocation, options: Options, address: str, root: Path) -> Plan:
+    """Raises TapdError for what cannot be asked of this agent."""
+    plan = Plan(call.command, address)
+    if options.target:
+        if not split_url(options.target):
+            raise TapdError("--target must be an address that starts with http:// or https://")
+        if points_at(options.target, urlsplit(address).port or 0):
+            raise TapdError("--target is tapd's own port: name the provider's address")
+        plan.targets[""] = options.target.strip()
+    if call.agent.transcripts:
+        return plan
+    if (cause := unchainable(call.variables)) and not (options.target or options.stand_in):
+        plan.problems.append(cause)  # going round their proxy could leak, so record nothing
+        return plan
+    plan.intercept = model_hosts(call, options)
+    if options.chosen_mode == "reverse" or call.agent.ignores_proxy:
+        _give_base_urls(call, options, plan)
+    try:
+        if options.chosen_mode == "forward":
+            _give_proxy(call, plan, root / CA_FOLDER)
+        if plan.variables:
+            plan.variables |= restoring_variables(call, list(plan.variables), root / "hooks")
+    except (OSError, TapdError) as error:
+        if options.stand_in:  # left alone, the command would call the real provider
+            raise TapdError(f"cannot use the store at {root}: {error}") from error
+        plan.problems.append(f"cannot write to the store at {root}: {error}")
+    call.agent.adapter.finish(call, plan)
+    return plan
+
+
+def model_hosts(call: Invocation, options: Options) -> list[str]:
+    urls = [*urls_in_variables(call), *urls_in_settings(call), options.target or ""]
+    asked = [endpoint(host) or host.strip().lower() for host in options.intercept]
+    return list(dict.fromkeys(filter(None, [*VENDORS, *map(endpoint, urls), *asked])))
+
+
+def _give_proxy(call: Invocation, plan: Plan, folder: Path) -> None:
+    trust = trust_variables(Authority(folder).certificate_path, call.variables, call.folder)
+    wanted = call.agent.forward_variables
+    plan.variables |= {name: wanted[name] for name in wanted if name not in call.variables}
+    plan.variables |= trust | proxy_variables(plan.address, plan.intercept, call.variables)
+
+
+def _give_base_urls(call: Invocation, options: Options, plan: Plan) -> None:
+    agent = call.agent
+    if target := plan.targets.get(""):
+        bare = not urlsplit(target).path.strip("/")
+        for base in agent.adapter.targeted(call):
+            # A target that is only a host takes the path that the client uses by default.
+            plan.base_urls[base.name] = plan.address + (urlsplit(base.default).path if bare else "")
+    else:
+        upstreams = agent.adapter.upstreams(call).items()
+        for number, (name, url) in enumerate(pair for pair in upstreams if split_url(pair[1])):
+            prefix = f"/_tapd/{number}" if number else ""
+            plan.targets[prefix] = url
+            plan.base_urls[name] = plan.address + prefix
+    if not plan.base_urls and options.chosen_mode == "reverse":
+        raise TapdError(
+            f"{agent.name or 'the command'} has no base URL that tapd can replace: "
+            "use forward mode, which is the default"
+        )
+    wanted = agent.reverse_variables
+    plan.variables |= {name: wanted[name] for name in wanted if name not in call.variables}
+    plan.variables |= direct_to_loopback(call.variables)
+    agent.adapter.redirect(call, plan)

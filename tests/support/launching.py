@@ -1,0 +1,115 @@
+"""Runs the real `tapd` command, in pipes or at a terminal, beside a small provider."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TAPD = [sys.executable, "-m", "tapd"]
+
+REPLY = {
+    "id": "msg_1",
+    "type": "message",
+    "role": "assistant",
+    "model": "claude-sonnet-4-5",
+    "content": [{"type": "text", "text": "hello"}],
+    "stop_reason": "end_turn",
+    "usage": {"input_tokens": 7, "output_tokens": 3},
+}
+
+# Defines call(base), which makes one model call as an SDK would.
+CLIENT = """
+import json, os, sys, urllib.request
+def call(base):
+    body = {"model": "claude-sonnet-4-5", "messages": [{"role": "user", "content": "hi"}]}
+    request = urllib.request.Request(
+        base + "/v1/messages", json.dumps(body).encode(), {"content-type": "application/json"})
+    return json.load(urllib.request.urlopen(request))["content"][0]["text"]
+"""
+
+
+def python(script):
+    return [sys.executable, "-S", "-u", "-c", script]
+
+
+def tapd(*words, env=None, **options):
+    environment = {**os.environ, **(env or {})}
+    options = {"capture_output": True, "text": True, "timeout": 60, **options}
+    return subprocess.run([*TAPD, *map(str, words)], env=environment, check=False, **options)
+
+
+def records():
+    exported = tapd("export", "last", "--format", "jsonl")
+    assert exported.returncode == 0, exported.stderr
+    return [json.loads(line) for line in exported.stdout.splitlines()]
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return result
+
+
+@contextmanager
+def provider(tls=None):
+    """Yields a server with `.url`, and `.seen`: each request's target and headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            server.seen.append((self.path, self.headers))
+            body = json.dumps(REPLY).encode()
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.seen = []
+        server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+class Terminal:
+    """An interactive bash on a pseudo-terminal."""
+
+    def __init__(self):
+        self.master, slave = os.openpty()
+        take_terminal = (
+            "import os; os.login_tty(0); os.execvp('bash', 'bash --norc --noprofile -i'.split())"
+        )
+        environment = {**os.environ, "PS1": "<prompt>", "TERM": "dumb", "HISTFILE": os.devnull}
+        self.shell = subprocess.Popen(python(take_terminal), stdin=slave, env=environment)
+        os.close(slave)
+        self._unread = ""
+        self.expect("<prompt>")
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def expect(self, text):
+        """Wait for `text`, and return what came before it."""
+        while text not in self._unread:
+            assert select.select([self.master], [], [], 20)[0], f"{text!r} not in {self._unread!r}"
+            self._unread += os.read(self.master, 65536).decode(errors="replace")
+        before, _, self._unread = self._unread.partition(text)
+        return before
+
+    def close(self):
+        os.close(self.master)
+        self.shell.wait(20)
