@@ -7,10 +7,10 @@ content appears (in a reply, or resent in later requests) and ignores cache mark
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from hashlib import blake2b
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
 import orjson
 
@@ -18,8 +18,16 @@ from tapd.llm.jsontext import Json, JsonObject
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant"]
 
+_C = TypeVar("_C")
 
-@dataclass(frozen=True)
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def _content(kind: type[_C]) -> type[_C]:
+    # Each generated method is compiled at every start, so `Content` writes three of them once.
+    return dataclass(frozen=True, eq=False, repr=False)(kind)
+
+
+@_content
 class Content:
     # The lifetime ("5m", "1h") of a prompt-cache breakpoint that the client set here.
     cache_mark: str | None = field(default=None, kw_only=True, compare=False)
@@ -34,8 +42,20 @@ class Content:
         )
         return blake2b(canonical, digest_size=8).hexdigest()
 
+    def _compared(self) -> list[Json]:
+        return [getattr(self, each.name) for each in fields(self) if each.compare]
 
-@dataclass(frozen=True)
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._compared() == other._compared()
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({repr(self._compared())[1:-1]})"
+
+
+@_content
 class Text(Content):
     text: str
 
@@ -43,7 +63,7 @@ class Text(Content):
         return self.text
 
 
-@dataclass(frozen=True)
+@_content
 class Thinking(Content):
     text: str  # empty where the provider hides it
     signature: str = ""  # or the encrypted content: opaque, and needed to send the block back
@@ -53,18 +73,19 @@ class Thinking(Content):
         return self.text or self.signature
 
 
-@dataclass(frozen=True)
+@_content
 class ToolCall(Content):
     id: str
     name: str
     input: Json  # a string for a free-form tool, or for arguments that do not parse
     server: bool = False  # run by the provider, not by the client
+    namespace: str = ""
 
     def identity(self) -> Json:
         return self.id, self.name, self.input
 
 
-@dataclass(frozen=True)
+@_content
 class ToolResult(Content):
     call_id: str
     blocks: tuple[Block, ...]
@@ -75,7 +96,7 @@ class ToolResult(Content):
         return self.call_id, self.is_error, [block.digest for block in self.blocks]
 
 
-@dataclass(frozen=True)
+@_content
 class Media(Content):
     """An image, a document or audio: inline as base64 `data`, or by `url`."""
 
@@ -88,7 +109,7 @@ class Media(Content):
         return self.media_type, self.data, self.url
 
 
-@dataclass(frozen=True)
+@_content
 class Opaque(Content):
     """A block with no neutral form, under its API's own type name."""
 
@@ -102,7 +123,7 @@ class Opaque(Content):
 Block: TypeAlias = Text | Thinking | ToolCall | ToolResult | Media | Opaque
 
 
-@dataclass(frozen=True)
+@_content
 class Message(Content):
     """One item of a request's history. Tool results have the role `user` in every API."""
 
@@ -113,15 +134,16 @@ class Message(Content):
         return self.role, [block.digest for block in self.blocks]
 
 
-@dataclass(frozen=True)
+@_content
 class Tool(Content):
     name: str
     description: str
     schema: Json  # None for a tool that the provider defines, or a free-form one
     definition: JsonObject  # as sent, less its cache mark
+    namespace: str = ""  # the group that it was declared in, where an API has those
 
     def identity(self) -> Json:
-        return self.definition
+        return self.namespace, self.definition
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,8 +104,9 @@ def _part(part: Json) -> Block:
 
 def _joined(blocks: tuple[Block, ...]) -> tuple[Block, ...]:
     """One block for each run of text: clients send it back either whole or as it was streamed."""
+    kept = (block for block in blocks if type(block) is not Text or block.text)
     joined: list[Block] = []
-    for kind, run in groupby((block for block in blocks if block != Text("")), type):
+    for kind, run in groupby(kept, type):
         pieces: list[Json] = list(run)
         if kind is Text:
             pieces = [Text("".join(piece.text for piece in pieces))]

@@ -11,6 +11,7 @@ from tapd.llm.jsontext import Json, JsonObject
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
+_PROSE = frozenset(("content", "refusal", *REASONING_FIELDS))
 # Strings that are sent whole, and by some vendors in every chunk. All others grow.
 _LABELS = frozenset(("role", "id", "type", "name", "format", "channel", "url", "signature"))
 
@@ -93,18 +94,20 @@ class _Choice:
             elif text:
                 self._take_parts(text, (*path, key))
         for key, value in delta.items():
-            if not value or key in ("content", "refusal") or key in REASONING_FIELDS:
-                continue
-            if key == "tool_calls":
-                for position, call in enumerate(value):
-                    self._take_call(call, (*path, key, position))
-            elif key == "function_call":
-                self._take_function(said.setdefault(key, {}), value, key, "", (*path, key))
-            elif key == "reasoning_details":
-                for position, detail in enumerate(value):
-                    self._take_detail(detail, thinking, (*path, key, position))
-            else:
-                self._merge(said, key, value, key, path)
+            if value and key not in _PROSE:
+                self._take_structure(key, value, thinking, path)
+
+    def _take_structure(self, key: str, value: Json, thinking: DeltaKind, path: Path) -> None:
+        if key == "tool_calls":
+            for position, call in enumerate(value):
+                self._take_call(call, (*path, key, position))
+        elif key == "function_call":
+            self._take_function(self._said.setdefault(key, {}), value, key, "", (*path, key))
+        elif key == "reasoning_details":
+            for position, detail in enumerate(value):
+                self._take_detail(detail, thinking, (*path, key, position))
+        else:
+            self._merge(self._said, key, value, key, path)
 
     def _take_parts(self, parts: list[JsonObject], path: Path) -> None:
         """Mistral streams its reasoning as parts of the content."""
@@ -150,8 +153,8 @@ class _Choice:
     def _take_detail(self, news: JsonObject, kind: DeltaKind, path: Path) -> None:
         identity = news.get("type"), news.get("index")
         if identity not in self._details or "data" in news:  # encrypted ones come whole
-            self._said.setdefault("reasoning_details", []).append(draft := {})
-            self._details[identity] = draft
+            self._details[identity] = {}
+            self._said.setdefault("reasoning_details", []).append(self._details[identity])
         draft = self._details[identity]
         for key, value in news.items():
             if key in ("text", "summary"):

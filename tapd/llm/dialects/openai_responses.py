@@ -1,5 +1,6 @@
 """OpenAI Responses, over HTTP and in the messages of a WebSocket."""
 
+from dataclasses import replace
 from itertools import takewhile
 
 from tapd.llm.dialect import Dialect, Fold, Memo
@@ -98,7 +99,9 @@ def _input(request: JsonObject) -> list[Json]:
 
 def _tools(entry: JsonObject) -> tuple[Tool, ...]:
     if entry.get("type") in ("additional_tools", "namespace"):
-        return tuple(each for inner in array(entry.get("tools")) for each in _tools(inner))
+        tools = (each for inner in array(entry.get("tools")) for each in _tools(inner))
+        name = string(entry.get("name"))
+        return tuple(replace(each, namespace=name or each.namespace) for each in tools)
     named = {"name": entry["server_label"]} | entry if "server_label" in entry else entry
     return (tool(named, entry.get("parameters"), entry),)
 
@@ -126,10 +129,10 @@ def _reasoning(item: JsonObject) -> Thinking:
 
 def _call(kind: str, item: JsonObject) -> tuple[Block, ...]:
     call_id, name = string(item.get("call_id")), string(item.get("name"))
-    if kind == "function_call":
-        return (ToolCall(call_id, name, arguments(item.get("arguments"))),)
-    if kind == "custom_tool_call":
-        return (ToolCall(call_id, name, string(item.get("input"))),)
+    if kind in ("function_call", "custom_tool_call"):
+        free_form = kind == "custom_tool_call"
+        given = string(item.get("input")) if free_form else arguments(item.get("arguments"))
+        return (ToolCall(call_id, name, given, namespace=string(item.get("namespace"))),)
     server = kind not in _CLIENT_CALLS and item.get("execution") != "client"
     given = substance(item, *_INCIDENTAL, "call_id", "name", "result")
     call = ToolCall(call_id, name or kind.removesuffix("_call"), given, server)

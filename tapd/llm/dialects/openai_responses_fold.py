@@ -100,9 +100,9 @@ class ResponsesFold(Fold):
         item_id = string(item.get("id"))
         index = event.get("output_index", self._indexes.get(item_id))
         if index is None:
-            ends_open = done and self._open is not None
-            same = ends_open and self._items[self._open or 0].get("type") == item.get("type")
-            index = self._open if same else len(self._items)
+            index = len(self._items)
+            if done and self._open is not None and self._items[self._open]["type"] == item["type"]:
+                index = self._open
         index = int(index)
         self._items[index] = settled(item)
         self._open = None if done else index
