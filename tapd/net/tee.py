@@ -1,0 +1,199 @@
+"""Hands copies of calls to the recorder, without ever making a call wait for it."""
+
+import asyncio
+import socket
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic, time
+
+from tapd.errors import TapdError
+from tapd.wire.relay import STOPPED
+from tapd.wire.tee import HEADER, Kind
+
+BATCH_DELAY = 0.005  # by then the bytes are on their way, and the recorder cannot hold them up
+MAX_BACKLOG = 256 * 2**20
+RESPAWN_INTERVAL = 1.0
+CLOSE_PATIENCE = 30.0  # seconds without progress
+
+_FRAME_COST = 200  # bytes of Python objects
+_BUFFERS_A_SEND = 1000  # under IOV_MAX
+_BYTES_A_SEND = 256 * 1024  # a longer copy would hold up other streams
+_DATA = (Kind.REQUEST_DATA, Kind.RESPONSE_DATA)
+
+
+class Tee:
+    """`connect` starts a recorder and returns its socket: now, and again if that one dies."""
+
+    def __init__(self, connect: Callable[[], socket.socket], limit: int = MAX_BACKLOG) -> None:
+        self._connect, self._limit = connect, limit
+        self._loop = asyncio.get_running_loop()
+        self._socket: socket.socket | None = None
+        self._frames: deque[tuple[Kind, int, float, bytes]] = deque()
+        self._size = 0
+        self._sent = 0  # bytes of the first frame
+        self._timer: asyncio.TimerHandle | None = None
+        self._flushing = self._closed = False
+        self._progress = asyncio.Event()
+        self._last_call = 0
+        self._open: dict[int, bool] = {}  # the calls being recorded, and whether they are whole
+        self._announced: set[int] = set()  # those that the recorder has seen begin, but not end
+        self._next_respawn = 0.0
+        self._start_failure = ""
+        self._deaths = self._cut = self._gaps = self._missed = 0
+        self._start_recorder()
+
+    def begin(self, origin: str, head: bytes) -> int:
+        """Start a call, and return its number for `send`."""
+        self._last_call = call = self._last_call + 1
+        # Heads may use a reserve, so that the record can still say what it lacks.
+        if self._closed or self._size > self._limit + self._limit // 8:
+            self._missed += 1
+        else:
+            self._open[call] = True
+            self.send(Kind.REQUEST, call, b"%b %b" % (origin.encode(), head))
+        return call
+
+    def send(self, kind: Kind, call: int, payload: bytes = b"") -> None:
+        whole = self._open.get(call)
+        if whole is None:
+            return
+        if kind in _DATA:
+            if not whole:
+                return
+            if self._size + len(payload) > self._limit:
+                kind, payload, self._open[call] = Kind.GAP, b"", False
+                self._gaps += 1
+        elif kind is Kind.END:
+            del self._open[call]
+        self._frames.append((kind, call, time(), payload))
+        self._size += len(payload) + _FRAME_COST
+        if not self._flushing:
+            self._flush_after(BATCH_DELAY)
+
+    async def close(self) -> None:
+        """End the calls still open and hand everything over, unless the recorder is stuck."""
+        self._closed = True
+        for call in list(self._open):
+            self.send(Kind.END, call, STOPPED.encode())
+        self._next_respawn = 0
+        self._flush()
+        with suppress(TimeoutError):
+            while self._frames and self._socket:
+                self._progress.clear()
+                await asyncio.wait_for(self._progress.wait(), CLOSE_PATIENCE)
+        self._disconnect()
+        self._missed += sum(kind is Kind.REQUEST for kind, *_ in self._frames)
+        self._frames.clear()
+        if self._timer:
+            self._timer.cancel()
+
+    def problems(self) -> list[str]:
+        """What was lost, in words for the user."""
+        deaths = "once" if self._deaths == 1 else f"{self._deaths} times"
+        reports = [
+            (self._start_failure, f"the recorder could not be started: {self._start_failure}"),
+            (self._deaths, f"the recorder died {deaths}: the calls just before may be missing"),
+            (self._cut, f"{_calls(self._cut)} lost the rest of the record: the recorder stopped"),
+            (self._gaps, f"{_calls(self._gaps)} lost part of a body: the recorder fell behind"),
+            (self._missed, f"{_calls(self._missed)} went unrecorded: the recorder took no more"),
+        ]
+        return [report for happened, report in reports if happened]
+
+    def _start_recorder(self) -> None:
+        try:
+            self._socket = self._connect()
+        except (OSError, TapdError) as error:
+            self._start_failure = str(error)
+        else:
+            self._socket.setblocking(False)
+            self._loop.add_reader(self._socket.fileno(), self._check_recorder)
+
+    def _flush_after(self, delay: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._flushing, self._timer = True, self._loop.call_later(delay, self._flush)
+
+    def _flush(self) -> None:
+        if self._frames and not self._socket and monotonic() >= self._next_respawn:
+            self._next_respawn = monotonic() + RESPAWN_INTERVAL
+            self._start_recorder()
+        self._flushing = bool(self._frames)
+        if self._frames and self._socket:
+            self._write()
+            if self._frames and self._socket:
+                self._loop.add_writer(self._socket.fileno(), self._write_more)
+        elif self._frames:
+            self._flush_after(self._next_respawn - monotonic())
+
+    def _write_more(self) -> None:
+        self._write()
+        if self._socket and not self._frames:
+            self._loop.remove_writer(self._socket.fileno())
+
+    def _write(self) -> None:
+        assert self._socket
+        try:
+            sent = self._sent + self._socket.sendmsg(self._next_buffers())
+        except BlockingIOError:
+            return
+        except OSError:
+            self._recorder_died()
+            return
+        frames = self._frames
+        while frames and sent >= HEADER.size + len(frames[0][3]):
+            kind, call, _, payload = frames.popleft()
+            sent -= HEADER.size + len(payload)
+            self._size -= len(payload) + _FRAME_COST
+            if kind is Kind.REQUEST:
+                self._announced.add(call)
+            elif kind is Kind.END:
+                self._announced.discard(call)
+        self._sent, self._flushing = sent, bool(frames)
+        self._progress.set()
+
+    def _next_buffers(self) -> list[bytes | memoryview]:
+        buffers: list[bytes | memoryview] = []
+        skip, room = self._sent, _BYTES_A_SEND
+        for kind, call, at, payload in self._frames:
+            header = HEADER.pack(kind, call, at, len(payload))
+            part: bytes | memoryview = payload
+            if skip or len(payload) > room:
+                header, part = header[skip:], memoryview(payload)[max(skip - HEADER.size, 0) :]
+                skip, part = 0, part[:room]
+            buffers += header, part
+            room -= len(part)
+            if not room or len(buffers) >= _BUFFERS_A_SEND:
+                break
+        return buffers
+
+    def _check_recorder(self) -> None:
+        assert self._socket
+        try:
+            alive = bool(self._socket.recv(4096))
+        except OSError as error:
+            alive = isinstance(error, BlockingIOError)
+        if not alive:
+            self._recorder_died()
+
+    def _recorder_died(self) -> None:
+        self._deaths += 1
+        self._disconnect()
+        self._progress.set()
+        self._flush_after(0)
+
+    def _disconnect(self) -> None:
+        """Drop the calls that this recorder knew: the next could make nothing of their rest."""
+        if self._socket:
+            self._loop.remove_reader(self._socket.fileno())
+            self._loop.remove_writer(self._socket.fileno())
+            self._socket.close()
+        lost, self._announced, self._socket, self._sent = self._announced, set(), None, 0
+        self._cut += len(lost)
+        self._open = {call: whole for call, whole in self._open.items() if call not in lost}
+        self._frames = deque(frame for frame in self._frames if frame[1] not in lost)
+        self._size = sum(len(payload) + _FRAME_COST for *_, payload in self._frames)
+
+
+def _calls(count: int) -> str:
+    return "1 call" if count == 1 else f"{count:,} calls"
