@@ -37,9 +37,11 @@ class Content:
 
     @cached_property
     def digest(self) -> str:
-        canonical = orjson.dumps(
-            [type(self).__name__, self.identity()], option=orjson.OPT_SORT_KEYS
-        )
+        identity = [type(self).__name__, self.identity()]
+        try:
+            canonical = orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)
+        except orjson.JSONEncodeError:  # orjson reads deeper nesting than it writes
+            canonical = orjson.dumps(list(_leaves(identity)))
         return blake2b(canonical, digest_size=8).hexdigest()
 
     def _compared(self) -> list[Json]:
@@ -233,7 +235,7 @@ def _leaves(value: Json) -> Iterator[str]:
         match pending.pop():
             case dict() as members:
                 pending += reversed(members.values())
-            case list() as items:
+            case list(items) | tuple(items):
                 pending += reversed(items)
             case None:
                 pass

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections import defaultdict
 from functools import reduce
 from itertools import pairwise
@@ -89,3 +90,16 @@ def cut(data, places):
 
 def digests(blocks):
     return [block.digest for block in blocks]
+
+
+def sample_events(exchange):
+    """A few events of each kind from a stream, or else the whole reply as if it were one."""
+    if not exchange.streamed:
+        return [json.loads(exchange.body)]
+    seen = defaultdict(list)
+    for position, event in enumerate(exchange.events()):
+        if event.value:
+            seen[re.sub(rb':\s*(?:"(?:[^"\\]|\\.)*"|\d+)', b"", event.data), event.name].append(
+                (position, event.value)
+            )
+    return [value for _, value in sorted(pair for pairs in seen.values() for pair in pairs[:2])]

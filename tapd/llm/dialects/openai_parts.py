@@ -36,7 +36,7 @@ def read_usage(usage: Json, prompt_name: str, output_name: str) -> Usage | None:
     )
     reasoning = count(usage, f"{output_name}_details", "reasoning_tokens")
     surplus = max(0, count(usage, "total_tokens") - prompt - output) if prompt else 0
-    if read + written > prompt or (surplus and surplus == read + written):
+    if read + written > prompt or (surplus != reasoning and surplus == read + written):
         prompt += read + written  # this vendor counts cached tokens beside the prompt, not in it
         surplus = max(0, surplus - read - written)
     # Google and xAI count reasoning in the total, but not in the output.

@@ -6,7 +6,7 @@ from pathlib import Path
 from tapd.llm.model import Charge
 from tapd.llm.prices.kept import KeptSheets
 from tapd.llm.prices.own import OwnSheets, host_name
-from tapd.llm.prices.sheets import Rates, rates_on
+from tapd.llm.prices.sheets import Rates, Sheet, rates_on
 
 
 class PriceBook:
@@ -27,8 +27,8 @@ class PriceBook:
         """
         costs = []
         for charge in charges:
-            name = self._billed_name(model, charge.model, host)
-            rates = self.rates(name, host, at, charge.usage.prompt, charge.variant)
+            sheet = self._sheet(model, charge.model or model, host_name(host))
+            rates = rates_on(sheet, at, charge.usage.prompt, charge.variant) if sheet else None
             if rates is None:
                 return None
             costs.append(rates.cost(charge.usage, charge.searches))
@@ -38,23 +38,22 @@ class PriceBook:
         self, model: str, host: str, at: float, prompt: int = 0, variant: str = ""
     ) -> Rates | None:
         """The rates for a call whose whole prompt has `prompt` tokens; None if they are unknown."""
-        if not model:
-            return None
-        host = host_name(host)
-        sheet = self._own.sheet(model, host) or self._kept.sheet(model, host)
+        sheet = self._sheet(model, model, host_name(host))
         return rates_on(sheet, at, prompt, variant) if sheet else None
 
     def context_window(self, model: str, host: str) -> int | None:
         sheet = self._kept.sheet(model, host_name(host)) if model else None
         return sheet["context_window"] if sheet else None
 
-    def _billed_name(self, requested: str, served: str, host: str) -> str:
+    def _sheet(self, requested: str, served: str, host: str) -> Sheet | None:
         # On Bedrock only the request tells a regional endpoint from the cheaper global one.
-        if not served or f"anthropic.{served}" in requested:
-            return requested
+        listed = requested if f"anthropic.{served}" in requested else served
+        if not listed:
+            return None
         # The user prices the name that they ask for, which the reply may spell with a date.
         dated = served.startswith(f"{requested}-") and served[len(requested) + 1 :][:4].isdigit()
-        host = host_name(host)
-        if dated and self._own.sheet(requested, host) and not self._own.sheet(served, host):
-            return requested
-        return served
+        return (
+            self._own.sheet([served, requested if dated else listed], host)
+            or self._kept.sheet(listed, host)
+            or self._own.sheet([requested], host)
+        )

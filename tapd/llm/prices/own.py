@@ -14,9 +14,10 @@ _KINDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 class OwnSheets:
     def __init__(self, root: Path) -> None:
         self._entries: list[tuple[str, str, Sheet]] = []
+        settings = {key.lower(): value for key, value in read_config(root).items()}
         where = "[prices]"
         try:
-            for model, tables in _table(_table(read_config(root)).get("prices", {})).items():
+            for model, tables in _table(settings.get("prices", {})).items():
                 where = f"[prices.{model!r}]"
                 for table in tables if isinstance(tables, list) else [tables]:
                     self._entries.append(_entry(model, _table(table)))
@@ -25,9 +26,10 @@ class OwnSheets:
         # The most particular first: a whole name, then the longest pattern, then one with a host.
         self._entries.sort(key=lambda entry: ("*" in entry[0], -len(entry[0]), entry[1] == "*"))
 
-    def sheet(self, model: str, host: str) -> Sheet | None:
+    def sheet(self, names: list[str], host: str) -> Sheet | None:
+        """The most particular one that is for any of a model's `names`."""
         for models, hosts, sheet in self._entries:
-            if _matches(model.lower(), models) and _matches(host, hosts):
+            if _matches(host, hosts) and any(_matches(name.lower(), models) for name in names):
                 return sheet
         return None
 
