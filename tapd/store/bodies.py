@@ -146,13 +146,13 @@ class BodyReader:
         return bodies
 
     def read_fresh(self, offset: int) -> Body:
-        """The body as sent, less the pieces that an earlier request had."""
+        """The request's context, less the pieces that an earlier turn had."""
         record = self._record(offset)
         holes = [
             Hole(tuple(path), is_list, list(self._fresh_pieces(record, runs)))
-            for path, is_list, runs in record.bodies[0]
+            for path, is_list, runs in record.bodies[-1]
         ]
-        return Body(record.frames[0], holes)
+        return Body(record.frames[-1], holes)
 
     @staticmethod
     def _fresh_pieces(record: _Decoded, runs: list[list[int]]) -> Iterator[Piece]:

@@ -89,7 +89,7 @@ class Body(NamedTuple):
         return Body(self.frame, holes)
 
     def parse(self) -> JsonObject | None:
-        """The body as a JSON object, if it is one. Its items are shared, so leave them as they are."""
+        """The body as a JSON object, if it is one. Its items are shared: never change them."""
         try:
             value = loads(b"null".join(self.frame))
             for path, is_list, pieces in self.holes:

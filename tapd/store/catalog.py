@@ -50,12 +50,12 @@ def _schema() -> str:
     );
     CREATE TABLE turns (
         key INTEGER PRIMARY KEY AUTOINCREMENT, {", ".join(TurnRow._fields)}, retries,
-        UNIQUE (session, number)
+        changed_at, UNIQUE (session, number)
     );
     CREATE TABLE spend (
         session, bucket, model, {", ".join(Totals._fields)}, PRIMARY KEY (session, bucket, model)
     ) WITHOUT ROWID;
-    CREATE TABLE known_calls (hash, session, PRIMARY KEY (hash, session)) WITHOUT ROWID;
+    CREATE TABLE known_calls (hash, turn, PRIMARY KEY (hash, turn)) WITHOUT ROWID;
     CREATE VIRTUAL TABLE words USING fts5 (
         text, content = '', detail = none, columnsize = 0,
         tokenize = 'unicode61 remove_diacritics 0'

@@ -91,7 +91,7 @@ class Exchange:
     @cached_property
     def request(self) -> Request:
         request = Request._make(self._asked[name] for name in Request._fields)
-        return request._replace(headers=list(map(tuple, request.headers)))
+        return request._replace(headers=[(name, value) for name, value in request.headers])
 
     @property
     def request_body(self) -> bytes:
@@ -153,7 +153,7 @@ class Exchange:
 
     @cached_property
     def message(self) -> JsonObject | None:
-        """The response as a JSON object, if it is one; a stream is folded into the final message."""
+        """The response as a JSON object, if it is one. A stream gives its final message."""
         events = [event for _, event in self.events]
         return read_message(self.dialect, self._answered[1], events)
 

@@ -113,12 +113,12 @@ class Store:
         sql = f"SELECT {_TURN_COLUMNS} FROM turns t JOIN sessions s ON s.key = t.session WHERE "
         return list(map(TurnRow._make, self.query(sql + condition, *parameters)))
 
-    def sessions_holding(self, call_key: str) -> list[str]:
-        """The sessions with a turn whose reply has this id, or that was imported under this key."""
+    def turns_with(self, call_key: str) -> list[TurnRow]:
+        """The turns whose reply has this id, or that were imported under this key; latest first."""
         from tapd.store.indexing import hash_of
 
-        sql = "SELECT id FROM known_calls JOIN sessions ON key = session WHERE hash = ?"
-        return [row[0] for row in self.query(sql, hash_of(call_key))]
+        condition = "t.key IN (SELECT turn FROM known_calls WHERE hash = ?) ORDER BY t.key DESC"
+        return self.select_turns(condition, hash_of(call_key))
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         try:

@@ -1,4 +1,4 @@
-"""Where the store is, and what lies where in it. Imported before the agent starts, so kept light."""
+"""Where the store is, and what lies where in it. Light, as it precedes the agent's start."""
 
 import os
 from contextlib import suppress

@@ -62,7 +62,12 @@ class _Indexer:
         ).fetchone()
 
     def read_on(self) -> None:
-        readers = {Kind.SESSION: self._begin, Kind.REQUEST: self._ask, Kind.RESPONSE: self._answer}
+        readers = {
+            Kind.SESSION: self._begin,
+            Kind.REQUEST: self._ask,
+            Kind.RESPONSE: self._answer,
+            Kind.COST: self._price,
+        }
         for record in self._shelf.segment.scan(self._indexed):
             with suppress(Damaged):
                 if record.kind in readers:
@@ -99,6 +104,7 @@ class _Indexer:
             "model": asked.get("model", ""),
             "state": "pending",
             "request_at": offset,
+            "changed_at": offset,
             **dict.fromkeys(("subscription", "cache_hit", "retries"), 0),
             **dict.fromkeys(("summary", "tools"), ""),
         }
@@ -132,13 +138,20 @@ class _Indexer:
             "summary": answered.get("summary", ""),
             "tools": answered.get("tools", ""),
             "response_at": offset,
+            "changed_at": offset,
         }
         self._update("turns", key, row)
         self._db.executemany(
             "INSERT OR IGNORE INTO known_calls VALUES (?, ?)",
-            [(hash_of(call_key), self._key) for call_key in answered.get("keys", ())],
+            [(hash_of(call_key), key) for call_key in answered.get("keys", ())],
         )
         self._words.append((2 * key + REPLY_PART, self._document(answered["request"], offset)))
+
+    def _price(self, offset: int, priced: JsonObject) -> None:
+        self._db.execute(
+            "UPDATE turns SET cost_usd = ?, changed_at = ? WHERE session = ? AND number = ?",
+            (priced["cost_usd"], offset, self._key, priced["turn"]),
+        )
 
     def _document(self, request_at: int, response_at: int | None) -> str:
         known = self._documents.get(response_at or request_at)
@@ -196,7 +209,8 @@ def forget(catalog: Catalog, session_ids: Sequence[str]) -> None:
                       WHERE doc / 2 IN (SELECT key FROM turns) ORDER BY doc""")
         db.execute("PRAGMA secure_delete = ON")
         db.execute("INSERT INTO words (words) VALUES ('optimize')")
-        for table in ("turns", "spend", "known_calls"):
+        db.execute(f"DELETE FROM known_calls WHERE turn IN (SELECT key FROM turns WHERE {theirs})")
+        for table in ("turns", "spend"):
             db.execute(f"DELETE FROM {table} WHERE {theirs}")
         db.execute(f"DELETE FROM sessions WHERE key IN ({', '.join(keys)})")
     db.executescript("DROP TABLE temp.gone; PRAGMA wal_checkpoint(TRUNCATE);")

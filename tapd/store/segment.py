@@ -35,6 +35,7 @@ class Kind(IntEnum):
     REQUEST = 3
     RESPONSE = 4
     END = 5
+    COST = 6
 
 
 class Damaged(TapdError):

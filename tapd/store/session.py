@@ -44,7 +44,7 @@ class Turn(Exchange):
 
 
 class Session:
-    """`row` is as of the opening; turns are looked up anew, so a running session can be followed."""
+    """`row` is as of the opening. Turns are looked up anew, so a session can be followed."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Session:
 
     def rows(self, changed_since: int = 0) -> list[TurnRow]:
         """Its turns in order; or those that began or ended since its row had that `size`."""
-        condition = "s.id = ? AND coalesce(response_at, request_at) >= ? ORDER BY number"
+        condition = "s.id = ? AND changed_at >= ? ORDER BY number"
         return self._select_turns(condition, self.id, changed_since)
 
     def turn(self, number: int) -> Turn:

@@ -46,6 +46,8 @@ class SessionWriter:
         self._documents: dict[int, str] = {}
         self._held = self._flushed = 0
         self._synced = time.monotonic()
+        self._shown: set[int] = set()
+        self._superseded: list[int] = []
         self.turns = 0
         self.threads: set[str] = set()  # those that an earlier writer named
         if self._read_back():
@@ -61,7 +63,19 @@ class SessionWriter:
         return offset
 
     def add_response(self, fields: JsonObject, body: bytes, document: str = "") -> int:
-        return self._append(Kind.RESPONSE, fields, body, document)
+        offset = self._append(Kind.RESPONSE, fields, body, document)
+        if (number := fields.get("turn", 0)) in self._shown:
+            self._shown.remove(number)
+            self._superseded.append(number)
+        return offset
+
+    def add_cost(self, number: int, cost_usd: float) -> None:
+        self._append(Kind.COST, {"turn": number, "cost_usd": cost_usd})
+
+    def show_reply(self, number: int, blocks: list[live.LiveBlock]) -> None:
+        """Let other processes read a reply that is still coming in."""
+        live.write_reply(self._root, self._id, number, blocks)
+        self._shown.add(number)
 
     @property
     def lagging(self) -> bool:
@@ -74,6 +88,8 @@ class SessionWriter:
                 self._synced = time.monotonic()
                 self._segment.sync()
             catch_up(self._catalog, self._id, self._segment, ended=ended, documents=self._documents)
+            while self._superseded:
+                live.remove_reply(self._root, self._id, self._superseded.pop())
         except (OSError, sqlite3.Error) as error:
             with suppress(OSError):
                 if isinstance(error, sqlite3.Error) and is_corrupt(error):

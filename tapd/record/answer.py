@@ -1,0 +1,225 @@
+"""A response as it comes in: folded on the way, and masked when it ends."""
+
+from collections import defaultdict
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+import orjson
+
+from tapd.llm.dialect import MALFORMED, Delta, Dialect, Path
+from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.model import Reply
+from tapd.llm.streams import EventReader, StreamEvent, event_reader
+from tapd.record.masking import Masker
+from tapd.store.exchange import Headers, read_events, read_message, read_reply
+from tapd.store.live import LiveBlock
+
+MAX_RESPONSE = 128 * 2**20
+MAX_EVENTS = 500_000
+
+_SNIFFED = 8  # bytes that tell a stream from a document
+_SHOWN_LIVE = ("text", "thinking", "tool_input")
+
+
+class Masked(NamedTuple):
+    body: bytes
+    message: JsonObject | None
+    reply: Reply | None
+
+
+class Answer:
+    def __init__(self, dialect: Dialect | None, began: float) -> None:
+        self._dialect, self._began = dialect, began
+        self._fold = dialect.fold() if dialect else None
+        self._reader: EventReader | None = None
+        self._sniffed = False
+        self._plain: list[bytes] = []  # what is not, or not yet, known to be events
+        self._events: list[StreamEvent] = []
+        self._times: list[int] = []
+        self._blocks: defaultdict[str, list[tuple[int, Delta]]] = defaultdict(list)
+        self._full = False
+        self._latest_ms = 0
+        self.size = 0
+        self.status: int | None = None
+        self.headers: Headers = []
+        self.content_type = ""
+        self.head_ms: int | None = None
+        self.first_byte_ms: int | None = None
+        self.first_token_ms: int | None = None
+        self.lacks: list[str] = []
+
+    def begin(self, status: int, headers: Headers, time: float, content_type: str = "") -> None:
+        self.status, self.headers, self.head_ms = status, headers, self.elapsed_ms(time)
+        stated = (value for name, value in headers if name.lower() == "content-type")
+        self.content_type = content_type or next(stated, "")
+
+    def receive(self, data: bytes, time: float) -> None:
+        """Take in more of the body, which has no content coding any more."""
+        if self._full or not data:
+            return None
+        if self.size + len(data) > MAX_RESPONSE:
+            return self._give_up(f"it is longer than {MAX_RESPONSE >> 20} MB")
+        self.size += len(data)
+        self._latest_ms = self.elapsed_ms(time)
+        if self.first_byte_ms is None:
+            self.first_byte_ms = self._latest_ms
+        if self._reader:
+            return self._read(self._reader, data)
+        self._plain.append(data)
+        if not self._sniffed and (len(data.strip()) >= _SNIFFED or self.size > 1024):
+            self._sniff()
+        return None
+
+    def elapsed_ms(self, time: float) -> int:
+        return max(0, round((time - self._began) * 1000))
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self._events)
+
+    @property
+    def finished(self) -> bool:
+        """Whether a stream has said that it is over."""
+        return bool(self._fold and self._fold.finished)
+
+    @property
+    def event_gaps(self) -> list[int]:
+        return [later - earlier for earlier, later in pairwise([0, *self._times])]
+
+    def live_blocks(self, masker: Masker) -> list[LiveBlock]:
+        return [
+            LiveBlock(first.kind, masker.settled("".join(_texts(deltas))), masker.text(first.name))
+            for deltas in self._blocks.values()
+            if (first := deltas[0][1]).kind in _SHOWN_LIVE
+        ]
+
+    def end(self, masker: Masker, *, cut: bool, signs_in: bool = False) -> Masked:
+        """The body for the disk. `cut` says that it may stop in the middle of a secret."""
+        if not self._sniffed:
+            self._sniff()
+        if self._reader:
+            self._take(self._reader.receive_eof())
+        sent = b"".join([*(event.raw for event in self._events), *self._plain])
+        if self._events:
+            body = self._masked_stream(masker, sent, cut=cut or self._full)
+        else:
+            body = mask_cut(masker, sent) if cut or self._full else masker.body(sent)
+        if signs_in and "eventstream" not in self.content_type:
+            body = masker.sign_in(body)
+        message = None
+        if self._fold and self._events and body == sent:
+            with suppress(*MALFORMED):
+                message = self._fold.message()
+        else:
+            events = list(read_events(self.content_type, body)) if self._events else []
+            message = read_message(self._dialect, body, events)
+        return Masked(body, message, read_reply(self._dialect, message))
+
+    def _sniff(self) -> None:
+        self._sniffed = True
+        start = b"".join(self._plain)
+        # Only a model's reply is a streamed array; to anyone else an array is a document.
+        if self._dialect or not start.lstrip().startswith(b"["):
+            self._reader = event_reader(self.content_type, start)
+        if self._reader:
+            self._plain.clear()
+            self._read(self._reader, start)
+
+    def _read(self, reader: EventReader, data: bytes) -> None:
+        try:
+            self._take(reader.receive_data(data))
+        except ValueError as error:
+            self._give_up(str(error))
+        if len(self._events) > MAX_EVENTS:
+            self._give_up(f"it has more than {MAX_EVENTS:,} events")
+
+    def _give_up(self, reason: str) -> None:
+        self._full = True
+        self.lacks.append(f"the rest of the response: {reason}")
+
+    def _take(self, events: list[StreamEvent]) -> None:
+        for index, event in enumerate(events, len(self._events)):
+            if self._fold and event.value is not None:
+                try:
+                    deltas = self._fold.feed(event.value)
+                except MALFORMED:
+                    continue
+                for delta in deltas:
+                    self._blocks[delta.block].append((index, delta))
+                    if self.first_token_ms is None and (delta.text or delta.name):
+                        self.first_token_ms = self._latest_ms
+        self._events += events
+        self._times += [self._latest_ms] * len(events)
+
+    def _masked_stream(self, masker: Masker, sent: bytes, *, cut: bool) -> bytes:
+        edited = self._mask_across_deltas(masker, unfinished=not self.finished)
+        if self._fold is None:
+            edited = _mask_unknown_deltas(masker, self._events)
+        binary = "eventstream" in self.content_type
+        readable = b"\n".join(event.data for event in self._events) if binary else sent
+        if not (edited or cut) and masker.body(readable) == readable:
+            return sent
+        masked = []
+        for index, event in enumerate(self._events):
+            data = orjson.dumps(edited[index]) if index in edited else event.data
+            torn = event is self._events[-1] and event.value is None
+            raw = event.with_data(mask_cut(masker, data) if torn else masker.body(data))
+            masked.append(raw if binary else masker.body(raw))  # comments and ids too
+        return b"".join(masked)
+
+    def _mask_across_deltas(self, masker: Masker, *, unfinished: bool) -> dict[int, Json]:
+        """The events, by index, whose text had a part in a secret, with that part replaced."""
+        edited: dict[int, Json] = {}
+        blocks = [each for each in self._blocks.values() if each[0][1].kind != "signature"]
+        for _ in range(2):  # a secret learnt in one block may stand bare in an earlier one
+            for deltas in blocks:
+                masked = masker.fragments(_texts(deltas), unfinished=unfinished)
+                for (index, delta), text in zip(deltas, masked, strict=True):
+                    if text != delta.text and delta.path:
+                        value = edited.get(index, self._events[index].value)
+                        edited[index] = _replaced(value, delta.path, text)
+            if not edited:
+                break
+        return edited
+
+
+def mask_cut(masker: Masker, data: bytes) -> bytes:
+    """Mask bytes that stop short, perhaps with the start of a secret."""
+    data = masker.body(data)
+    tail = data[-4096:].decode("latin-1")
+    [masked] = masker.fragments([tail], unfinished=True)
+    return data[:-4096] + masked.encode("latin-1")
+
+
+def _mask_unknown_deltas(masker: Masker, events: list[StreamEvent]) -> dict[int, Json]:
+    """In a stream of no known API, take the strings at one path in each event for one text."""
+    texts: defaultdict[Path, list[tuple[int, str]]] = defaultdict(list)
+    for index, event in enumerate(events):
+        pending: list[tuple[Path, Json]] = [((), event.value)]
+        while pending:
+            path, value = pending.pop()
+            if type(value) is str:
+                texts[path].append((index, value))
+            elif type(value) in (dict, list) and len(path) < 8:
+                members = value.items() if type(value) is dict else enumerate(value)
+                pending += [((*path, key), member) for key, member in members]
+    edited: dict[int, Json] = {}
+    for path, parts in texts.items():
+        masked = masker.fragments([text for _, text in parts])
+        for (index, before), text in zip(parts, masked, strict=True):
+            if text != before:
+                edited[index] = _replaced(edited.get(index, events[index].value), path, text)
+    return edited
+
+
+def _texts(deltas: list[tuple[int, Delta]]) -> list[str]:
+    return [delta.text for _, delta in deltas]
+
+
+def _replaced(value: Json, path: Path, text: str) -> Json:
+    if not path:
+        return text
+    copy = value.copy()
+    copy[path[0]] = _replaced(value[path[0]], path[1:], text)
+    return copy

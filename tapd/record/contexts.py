@@ -1,0 +1,51 @@
+"""Gives a request that carries only what is new the context that its provider kept."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tapd.errors import TapdError
+from tapd.llm.jsontext import JsonObject
+from tapd.store.body import Body
+from tapd.store.history import Store
+
+_KEPT_CONTEXTS = 64
+_KEPT_BYTES = 16 * 2**20
+
+
+class Earlier(NamedTuple):
+    turn: int | None  # None for a warm-up, or a turn of another session
+    body: Body
+    request: JsonObject  # with its whole context
+    message: JsonObject
+    size: int
+
+
+class Contexts:
+    def __init__(self, root: Path, session_id: str, flush: Callable[[], object]) -> None:
+        self._root, self._session_id, self._flush = root, session_id, flush
+        self._kept: dict[str, Earlier] = {}
+
+    def remember(self, reply_id: str, earlier: Earlier) -> None:
+        kept = self._kept
+        kept.pop(reply_id, None)
+        kept[reply_id] = earlier
+        while len(kept) > _KEPT_CONTEXTS or (
+            len(kept) > 1 and sum(each.size for each in kept.values()) > _KEPT_BYTES
+        ):
+            del kept[next(iter(kept))]
+
+    def find(self, reply_id: str) -> Earlier | None:
+        return self._kept.get(reply_id) or self._stored(reply_id)
+
+    def _stored(self, reply_id: str) -> Earlier | None:
+        self._flush()
+        with suppress(TapdError, OSError), closing(Store(self._root)) as store:
+            holders = store.turns_with(reply_id)
+            for row in sorted(holders, key=lambda row: row.session != self._session_id):
+                turn = store.session(row.session).turn(row.number)
+                if turn.context_json and turn.message:
+                    number = row.number if row.session == self._session_id else None
+                    return Earlier(number, Body([b""], []), turn.context_json, turn.message, 0)
+        return None

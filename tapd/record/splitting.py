@@ -1,0 +1,193 @@
+"""Cuts a request into masked pieces, at a cost that follows what is new in it.
+
+The pieces of earlier requests are the guesses: where one stood after another before, a single
+comparison confirms that it does again. Only what no guess matches is scanned as JSON.
+"""
+
+import re
+from collections import deque
+from hashlib import blake2b
+from json import JSONDecoder
+
+from tapd.record.masking import Masker
+from tapd.store.body import Body, Hole, Piece, Place
+
+MAX_PIECES = 200_000
+
+_SMALLEST_HOLE = 256
+_WRAPPER = "request"  # Code Assist puts a Gemini request there
+# Other strings stay beside their names, by which the masker may know them for secrets.
+_TEXTS = ("system", "instructions", "input", "prompt", "suffix")
+_ROOM = 2 * 2**20
+_CUT_COST = 600  # bytes of Python objects
+_REMEMBERED_PLACES = 20_000
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_LIST_OF_OBJECTS = re.compile(r"\[[ \t\r\n]*\{")
+_scan = JSONDecoder(strict=False).raw_decode
+
+
+class _Cut:
+    __slots__ = ("next", "piece", "raw")
+
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        self.piece = Piece(raw)
+        self.next: _Cut | None = None
+
+
+class Splitter:
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._known: dict[bytes, _Cut] = {}
+        self._firsts: dict[tuple[str, ...], _Cut] = {}
+        self._recent: deque[list[_Cut]] = deque(maxlen=3)
+        self._places: dict[bytes, Place] = {}  # of forgotten pieces, which need no storing again
+        self._room = _ROOM
+        self.sweeps = 0  # how often pieces were forgotten
+
+    def split(self, data: bytes) -> Body:
+        if self._room < 0:
+            self._sweep()
+        reading = _Reading(data, self._known, self._firsts)
+        try:
+            reading.read_document()
+        except (ValueError, IndexError, RecursionError):
+            return Body.whole(Piece(self._masker.body(data)))
+        frame = self._mask(reading.frame, list(reading.new.values()))
+        for cut, following in reading.links:
+            cut.next = following
+        self._known |= reading.new
+        self._room -= sum(map(_cost, reading.new))
+        self._recent.append([cut for _, _, cuts in reading.holes for cut in cuts])
+        holes = []
+        for path, is_list, cuts in reading.holes:
+            self._firsts[path] = cuts[0]
+            holes.append(Hole(path, is_list, [cut.piece for cut in cuts]))
+        return Body(frame, holes)
+
+    def _mask(self, frame: list[bytes], new: list[_Cut]) -> list[bytes]:
+        parts = [*frame, *(cut.raw for cut in new)]
+        masked = list(map(self._masker.body, parts))
+        if masked != parts:  # a secret learnt in one part may stand bare in an earlier one
+            masked = list(map(self._masker.body, masked))
+        for cut, data in zip(new, masked[len(frame) :], strict=True):
+            cut.piece.data = data
+            if self._places:
+                cut.piece.place = self._places.pop(_fingerprint(data), None)
+        return masked[: len(frame)]
+
+    def _sweep(self) -> None:
+        kept = {cut.raw: cut for cuts in self._recent for cut in cuts}
+        for raw, cut in self._known.items():
+            if raw not in kept:
+                cut.next = None
+                if cut.piece.place:
+                    self._places[_fingerprint(cut.piece.data)] = cut.piece.place
+            elif cut.next and cut.next.raw not in kept:
+                cut.next = None
+        if len(self._places) > _REMEMBERED_PLACES:
+            self._places = dict(list(self._places.items())[-_REMEMBERED_PLACES // 2 :])
+        self._known, self._firsts = kept, {}
+        self._room = _ROOM + sum(map(_cost, kept)) // 2
+        self.sweeps += 1
+
+
+def _cost(raw: bytes) -> int:
+    return len(raw) + _CUT_COST
+
+
+def _fingerprint(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()
+
+
+class _Reading:
+    """One pass over a request. Raises ValueError or IndexError unless it is a JSON object."""
+
+    def __init__(
+        self, data: bytes, known: dict[bytes, _Cut], firsts: dict[tuple[str, ...], _Cut]
+    ) -> None:
+        self._data = data
+        self._text = data.decode("latin-1")  # so that its offsets are those of the bytes
+        self._known, self._firsts = known, firsts
+        self._framed = 0
+        self.frame: list[bytes] = []
+        self.holes: list[tuple[tuple[str, ...], bool, list[_Cut]]] = []
+        self.new: dict[bytes, _Cut] = {}  # not masked yet, so nothing else may lead to them
+        self.links: list[tuple[_Cut, _Cut]] = []
+
+    def read_document(self) -> None:
+        if self._skip(self._read_object(self._skip(0), ())) != len(self._data):
+            raise ValueError("more follows the object")
+        self.frame.append(self._data[self._framed :])
+
+    def _read_object(self, at: int, path: tuple[str, ...]) -> int:
+        names: set[str] = set()
+        opener = "{"
+        while self._text[at] == opener:
+            opener = ","
+            at = self._skip(at + 1)
+            if self._text[at] == "}" and not names:
+                break
+            name, at = _scan(self._text, at)
+            at = self._skip(at)
+            if type(name) is not str or name in names or self._text[at] != ":" or len(names) > 999:
+                raise ValueError("not a member of a request")
+            names.add(name)
+            at = self._skip(self._read_member(self._skip(at + 1), (*path, name)))
+        if opener == "{" or self._text[at] != "}":
+            raise ValueError("not an object")
+        return at + 1
+
+    def _read_member(self, at: int, path: tuple[str, ...]) -> int:
+        opener = self._text[at]
+        if path == (_WRAPPER,) and opener == "{":
+            return self._read_object(at, path)
+        if not path[-1].isascii() or not (opener in "[{" or (opener == '"' and path[-1] in _TEXTS)):
+            return _scan(self._text, at)[1]
+        if _LIST_OF_OBJECTS.match(self._text, at):
+            return self._read_items(at + 1, path) + 1
+        guess = self._firsts.get(path)
+        if guess and guess.raw[-1] in b'"]}' and self._data.startswith(guess.raw, at):
+            cut = guess
+        elif (end := _scan(self._text, at)[1]) - at < _SMALLEST_HOLE:
+            return end
+        else:
+            cut = self._cut(at, end)
+        return self._add_hole(at, at + len(cut.raw), path, False, [cut])
+
+    def _read_items(self, start: int, path: tuple[str, ...]) -> int:
+        data, at = self._data, start
+        cuts: list[_Cut] = []
+        guess = self._firsts.get(path)
+        while len(cuts) < MAX_PIECES:
+            if guess and data.startswith(guess.raw, at) and data[at + len(guess.raw)] in b",]":
+                cut = guess
+            else:
+                cut = self._cut(at, self._skip(_scan(self._text, self._skip(at))[1]))
+                if cuts:
+                    self.links.append((cuts[-1], cut))
+            cuts.append(cut)
+            guess = cut.next
+            at += len(cut.raw) + 1
+            if data[at - 1] == 0x5D:
+                return self._add_hole(start, at - 1, path, True, cuts)
+            if data[at - 1] != 0x2C:
+                break
+        raise ValueError("not an array of a request")
+
+    def _cut(self, start: int, end: int) -> _Cut:
+        raw = self._data[start:end]
+        return self._known.get(raw) or self.new.setdefault(raw, _Cut(raw))
+
+    def _add_hole(
+        self, start: int, end: int, path: tuple[str, ...], is_list: bool, cuts: list[_Cut]
+    ) -> int:
+        self.frame.append(self._data[self._framed : start])
+        self.holes.append((path, is_list, cuts))
+        self._framed = end
+        return end
+
+    def _skip(self, at: int) -> int:
+        space = _SPACE.match(self._text, at)
+        return space.end() if space else at

@@ -1,0 +1,58 @@
+"""Starts the recorder process and waits for it. Imported by the relay, so kept light."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tapd.python import python_calling
+
+_PATIENCE = 30  # seconds; once the tee is closed, only a socket's buffer is left to store
+_NICENESS = 10  # the relay and the agent go first
+_COMMAND_KEPT = 2000  # characters of a word; a longer one is a prompt, which is recorded anyway
+
+
+class Recorder:
+    def __init__(self, root: Path, session_id: str, about: Mapping[str, Any]) -> None:
+        self._command = [*python_calling("tapd.record.recorder", "main"), str(root), session_id]
+        words = [word if len(word) <= _COMMAND_KEPT else "…" for word in about.get("command", ())]
+        about = {"started": time.time(), **about, "command": words[:50]}
+        self._about = json.dumps(about, ensure_ascii=False).encode(errors="replace")
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> socket.socket:
+        """Start a recorder, in place of one that died, and return the socket to tee to."""
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={**os.environb, b"TAPD_ABOUT": self._about},
+                process_group=0,  # out of reach of Ctrl+C and Ctrl+Z
+            )
+        with suppress(OSError):
+            niceness = os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, niceness)
+        return ours
+
+    def finish(self) -> list[str]:
+        """Wait, once the tee is closed, until all is stored. Returns what was lost."""
+        if self._process is None:
+            return []
+        try:
+            problems: list[str] = json.loads(self._process.communicate(timeout=_PATIENCE)[0])
+        except subprocess.TimeoutExpired:
+            return [f"the recorder (process {self._process.pid}) is stuck: calls may be missing"]
+        except ValueError:
+            return ["the recorder died: the last calls may be missing"]
+        return problems
