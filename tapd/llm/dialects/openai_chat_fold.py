@@ -11,6 +11,7 @@ from tapd.llm.jsontext import Json, JsonObject
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
+_MAX_NAME = 256
 _PROSE = frozenset(("content", "refusal", *REASONING_FIELDS))
 # Strings that are sent whole, and by some vendors in every chunk. All others grow.
 _LABELS = frozenset(("role", "id", "type", "name", "format", "channel", "url", "signature"))
@@ -143,6 +144,8 @@ class _Choice:
             self._deltas.append(
                 Delta(f"{self._index}.{block}", "tool_input", "", (), call_id, name)
             )
+        elif name and name != draft["name"] and len(draft["name"]) < _MAX_NAME:
+            draft["name"] += name  # a piece of it, where other vendors repeat the whole
         key = "input" if path[-1] == "custom" else "arguments"
         if type(news.get(key)) is dict:  # some local servers send it parsed
             append(draft, key, text := orjson.dumps(news[key]).decode())

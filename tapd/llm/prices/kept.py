@@ -10,12 +10,12 @@ import orjson
 
 from tapd import __version__
 from tapd.llm.prices.sheets import Sheet
+from tapd.python import python_calling
 
 FILE_NAME = "prices.json"
 MAX_KEPT = 1000
 MAX_NAME = 512
 
-_LOOK_UP = "import sys; sys.path[:] = sys.argv[1:]; import tapd.llm.prices.library as l; l.main()"
 _PATIENCE = 60
 
 
@@ -69,7 +69,7 @@ def _look_up(model: str, host: str) -> bytes:
 
     try:
         return subprocess.run(
-            [sys.executable, "-I", "-c", _LOOK_UP, *sys.path],
+            python_calling("tapd.llm.prices.library", "main"),
             input=orjson.dumps([model, host]),
             capture_output=True,
             check=True,

@@ -39,7 +39,8 @@ def host_name(address: str) -> str:
     authority = address.split("://")[-1].partition("/")[0].lower()
     if authority.startswith("["):
         return authority[1:].partition("]")[0]
-    return authority.partition(":")[0] if authority.count(":") == 1 else authority
+    name = authority.partition(":")[0] if authority.count(":") == 1 else authority
+    return name.removesuffix(".")
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -57,8 +58,8 @@ def _table(value: Any) -> dict[str, Any]:
 
 def _entry(model: str, table: dict[str, Any]) -> tuple[str, str, Sheet]:
     host = table.pop("host", "*")
-    if not isinstance(host, str):
-        raise ValueError(f"host must be a name in quotes, not {host!r}")
+    if not (isinstance(host, str) and host.isascii() and host_name(host.strip())):
+        raise ValueError(f'host must be a name such as "localhost", not {host!r}')
     long_context = _table(table.pop("long_context", {}))
     steps: Steps = {kind: [(0, price)] for kind, price in _prices(table).items()}
     if missing := [kind for kind in ("input", "output") if kind not in steps]:

@@ -176,3 +176,8 @@ def test_legacy_completion_is_read_and_folded():
         "max_tokens",
         ["f()"],
     )
+
+
+def test_name_of_a_call_may_come_in_pieces():
+    folded = fold(call(0, "", "x", "read_"), call(0, "{}", None, "file"))
+    assert folded.reply.blocks == (ToolCall("x", "read_file", {}),)

@@ -103,10 +103,11 @@ def test_most_particular_own_price_wins(tmp_path, asked):
         "GPT-4.1" = [{Input = 2, output = 1}, {input = 3, output = 1, host = "*.corp"}]
     """,
     )
-    calls = [("x", "localhost:1"), ("gpt-5", "h"), ("gpt-4.1", "h"), ("gpt-4.1", "a.corp")]
+    calls = [("x", "localhost.:1"), ("gpt-5", "h"), ("gpt-4.1", "h"), ("gpt-4.1", "a.corp")]
     assert [book.cost(*call, MILLION, NOW) for call in calls] == [0, 1, 2, 3]
     assert book.cost("gpt-4.1", "h", [Charge("gpt-4.1-2025-04-14", Usage(10**6))], NOW) == 2
     assert not asked
+    assert book.cost("gpt-4.1", "h", [Charge("unlisted", Usage(10**6))], NOW) == 2
 
 
 def test_examples_in_the_manual_are_read(tmp_path):
@@ -121,6 +122,7 @@ def test_examples_in_the_manual_are_read(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
+        ("[prices.m]\nhost = ''", "host must be a name"),
         ("prices = 3", "expected a table"),
         ("[prices.m]\ninput = 1", "output is missing"),
         ("[prices.m]\ninput = '$1'\noutput = 1", "input must be a number"),
