@@ -1,38 +1,45 @@
-"""Secrets that are known by what stands before them: a name, a scheme word or a URL's user."""
+"""Values that are given to a name which promises a secret: in an `.env`, a setting or code."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from tapd.record.masking import values
 from tapd.record.masking.found import Found
 from tapd.record.masking.literals import unescape
-from tapd.record.masking.names import Promise, is_credential_header, promise, signs_in
+from tapd.record.masking.names import Promise, promise, signs_in
 
 CREDENTIAL = "credential"
 SCHEME = re.compile(rb"(?i:bearer|basic|token|digest|negotiate|bot|api-?key|aws4-[\w-]+) +")
 
 # Quick looks at what follows an anchor, at any depth of escapes. Most anchors end here.
-_GIVEN = rb"""[\w.-]{0,64}+(?:\\*+["']\]?)?(?:[ \t]|\\++t){0,32}+(?:[:>]|\??=(?!=\ ))"""
+_GIVEN = rb"""[\w.-]{0,64}+(?:\\*+["']\]?|\*\*|`)?(?:[ \t]|\\++t){0,32}+(?:[:>]|\??=(?!=\ ))"""
 _EVIDENT_CODE = rb"""
     (?:\ (?:str|string)\ =)?\ ?
     (?: [A-Za-z_.]{1,80}+(?:[,;)]++(?:\s|\\++[nr])|(?:\(\)|[(\[]\\*+["']))
       | (?<=\ )(?:[A-Za-z_.]{4,80}+[(\[]|(?:None|str|int|bool|self|this|await|new)\b)
     )"""
-MAY_BE_SET = re.compile(_GIVEN)
+MAY_BE_SET = re.compile(_GIVEN + rb"|\w{0,64}+(?:[^A-Za-z]|(?<=\\)[nrt]){2,80}+value")
 MAY_BE_GIVEN = re.compile(_GIVEN + rb"(?!" + _EVIDENT_CODE + rb")", re.VERBOSE)
-MAY_HAVE_USER = re.compile(rb"[^\s/:@]{0,256}+(?:@|:[^\s@]{0,1024}+@)")
 
 _NAME_BYTES = bytes(byte for byte in range(128) if chr(byte).isalnum()) + b"_-."
 _SEPARATOR = re.compile(
     rb"""([\w.-]{0,64}+)
-    (?:["']\]?)?
-    (?P<sign>(?::\ (?:str|string))?[ \t]{0,32}(?::=|=>(?=[\s"\x27])|\?=|=(?!=[\s="\x27]))|\ ?:(?!:)|>)
+    (?:["']\]?|\*\*|`)?
+    (?P<sign>
+        (?::\ (?:str|string))?[ \t]{0,32}(?::=|=>(?=[\s"'])|\?=|=(?!=[\s="']))
+      | \ ?:(?!:)(?:\*\*(?=\ ))?
+      | >
+      | (?:,|\r?\n)[^A-Za-z]{0,64}+value"?:  # the name was itself a value, as in a pod's `env`
+    )
     (?P<gap>[ \t]{0,32})""",
     re.VERBOSE,
 )
-_QUOTED = re.compile(rb"""[bru]?(?:"((?:[^"\\\n]++|\\.)*+)(?:"|\\?$)|'([^'\n]*+)(?:'|$))""", re.M)
+_QUOTED = re.compile(
+    rb"""[bru]?(?:"((?:[^"\\\n]++|\\.)*+)(?:"|\\?$)|'([^'\n]*+)(?:'|$))|`([^`\s]{16,}+)(?:`|$)""",
+    re.MULTILINE,
+)
+_MORE_LINES = re.compile(rb"""(?:\n(?:\s*+\d++\W{1,3})?[\w+/=-]++\r?(?=["'\n]|\Z))*+""")
 _WORD = re.compile(rb"\S*+")
 _INLINE_WORD = re.compile(rb"""(?:[^\s"'`&;,<\\]++|\\(?![nrt"])|[&;,](?![\w.-]+=|[\s"']|$))*+""")
 _MORE_WORDS = re.compile(rb"(?: [^\s#/=\\|&$-][^\s/=]*+){1,24}+(?=[ \t]*(?:\r?$|[ \t]#))", re.M)
@@ -43,15 +50,6 @@ _MARGIN = re.compile(
     rb"(?:(?:export|set|declare -x|ENV|ARG) +)?"
 )
 _API_FIELDS = (b"authorization", b"authorization_token")
-_URL_PASSWORD = re.compile(
-    rb"""://[^\s:/?#"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/"'<>]{1,256}|[^\s"'<>@]{1,64})@[\w\[$-]"""
-)
-_URL_TOKEN = re.compile(rb"://(?=[A-Za-z]*+\d)([A-Za-z\d]{32,256}+)(?::|:x-oauth-basic)?@")
-_BEARER = re.compile(rb"\w+ +([\w.~+/-]{15,}[\w~+/-]=*)")
-_USER_OPTION = re.compile(rb""" (?:-u|--user) ["']?[^\s:"']{1,128}:([^\s"']{4,256})""")
-_HEADER_OBJECT = re.compile(rb'headers"\s*:\s*\{')
-_MEMBER = re.compile(rb'\s*"([\w-]+)"\s*:\s*"((?:[^"\\\n]++|\\.)*+)"\s*,?')
-_PLAIN_HEADERS = (b"accept", b"content-type", b"user-agent", b"mcp-protocol-version")
 _ENOUGH_TO_JUDGE = 256  # reading all of each harmless value would take quadratic time
 
 
@@ -78,11 +76,11 @@ def read_assignment(
     name_at = separator.end(1) - len(name)
     if text[name_at - 1 : name_at] == b"\\":  # the letter of an escape
         name, name_at = name[1:], name_at + 1
-    least = Promise.WEAK if name.isupper() else Promise.TOKEN
+    opener = text[max(name_at - 1, 0) : name_at]
+    least = Promise.WEAK if name.isupper() or opener in (b"?", b"&") else Promise.TOKEN
     if not (promise(name) >= least or (signing_in and signs_in(name))):
         return None
     sign, start = separator["sign"], separator.end()
-    opener = text[max(name_at - 1, 0) : name_at]
     if sign == b">" and opener != b"<":
         return None
     if opener == sign == b":" and not separator["gap"]:  # a part of an ARN, or of a mask
@@ -95,12 +93,12 @@ def read_assignment(
     limit = start + longest
     if quoted := _QUOTED.match(text, start, limit):
         start, end = quoted.span(quoted.lastindex or 0)
-        start = _after_scheme(text, start, end)
+        start = after_scheme(text, start, end)
         value = text[start:end] if quoted[1] is None else unescape(text[start:end])
     elif text[separator.end(1)] == ord('"') and sign.endswith(b":"):
         return None  # a number or an object: a mask in its place would not be JSON
     else:
-        start = _after_scheme(text, start, limit)
+        start = after_scheme(text, start, limit)
         end = _end_of_bare(text, start, limit, own_line, phrase=name.isupper() and b"=" in sign)
         value = text[start:end]
         if tight and (signing_in or opener in (b"?", b"&")):
@@ -118,52 +116,13 @@ def find_named(text: bytes, at: int, signing_in: bool = False) -> Found | None:
     elif not _is_secret(given):
         return None
     whole = read_assignment(text, at, signing_in, len(text))
-    return whole and Found(whole.start, whole.end, _kind(whole), whole.value)
-
-
-def find_url_password(text: bytes, at: int) -> Found | None:
-    url = _URL_TOKEN.match(text, at) or _URL_PASSWORD.match(text, at)
-    if not url or url[1].lower() in (b"pass", b"password") or values.is_stand_in(url[1]):
+    if not whole:
         return None
-    return Found(*url.span(1), "password", unquote_to_bytes(url[1]))
+    more = _MORE_LINES.match(text, whole.end) if whole.quoted and whole.tight else None
+    return Found(whole.start, more.end() if more else whole.end, _kind(whole), whole.value)
 
 
-def find_bearer(text: bytes, at: int) -> Found | None:
-    bearer = _BEARER.match(text, at)
-    if not bearer or not values.is_random(bearer[1]):
-        return None
-    return Found(*bearer.span(1), CREDENTIAL, bearer[1])
-
-
-def find_curl_password(text: bytes, at: int) -> Found | None:
-    option = _USER_OPTION.match(text, at)
-    if (
-        not option
-        or values.is_stand_in(option[1])
-        or b"curl " not in text[max(at - 300, 0) : at + 1]
-    ):
-        return None
-    return Found(*option.span(1), "password", option[1])
-
-
-def find_in_header_object(text: bytes, at: int) -> Iterator[Found]:
-    """Credentials among `"headers": {…}`. Those of a request's MCP server may have any name."""
-    opening = _HEADER_OBJECT.match(text, at)
-    if not opening:
-        return
-    for_server = b'"server_label"' in text[max(at - 2048, 0) : at + 2048]
-    at = opening.end()
-    while member := _MEMBER.match(text, at):
-        at = member.end()
-        name = member[1].lower()
-        if is_credential_header(name.decode()) or (for_server and name not in _PLAIN_HEADERS):
-            start = _after_scheme(text, *member.span(2))
-            value = unescape(text[start : member.end(2)])
-            if not (values.is_stand_in(value) or (value.isupper() and values.is_field(value))):
-                yield Found(start, member.end(2), CREDENTIAL, value)
-
-
-def _after_scheme(text: bytes, start: int, end: int) -> int:
+def after_scheme(text: bytes, start: int, end: int) -> int:
     scheme = SCHEME.match(text, start, end)
     return scheme.end() if scheme else start
 
@@ -186,16 +145,17 @@ def _end_of_bare(text: bytes, start: int, limit: int, own_line: bool, phrase: bo
 def _is_secret(given: Assignment) -> bool:
     name, value, promised = given.name, given.value, promise(given.name)
     is_variable = given.tight and name.isupper()
-    if not given.quoted:
-        is_code = values.is_lookup if is_variable and given.own_line else values.is_code
-        if is_code(value.split(b" ")[0]):
-            return False
-    if values.is_place(value) and b"WEBHOOK" not in name:
+    word = value.split(b" ")[0]
+    if is_variable and given.own_line:
+        is_code = values.is_lookup(word)
+    else:
+        is_code = values.is_code(word, on_own_line=given.own_line)
+    if (is_code and not given.quoted) or (values.is_place(value) and b"WEBHOOK" not in name):
         return False
     if promised is Promise.WEAK:
-        is_key = is_variable and name.endswith(b"KEY") and len(value) >= 8
-        looks_so = values.is_mixed(value) if is_key else values.is_random(value)
-        return looks_so and values.is_opaque(value.replace(b"?", b""))
+        if is_variable and (name.endswith(b"KEY") or b"PASSW" in name or b"SECRET" in name):
+            return values.is_mixed(value) and not values.is_file(value)
+        return values.is_random(value) and values.is_opaque(value.replace(b"?", b""))
     if given.quoted and name.lower() in _API_FIELDS and b" " not in value:
         return True
     if is_variable or (given.tight and given.own_line and not given.quoted):
@@ -222,7 +182,7 @@ def _is_setting(given: Assignment) -> bool:
     """name = value or name: value, which a program's constants and members look like too."""
     name, value = given.name, given.value
     is_strong = promise(name) is Promise.STRONG
-    if not (is_strong or values.is_opaque(value)):
+    if not (values.is_opaque(value) or (is_strong and (given.quoted or given.own_line))):
         return False
     if values.is_random(value) and not values.is_name(value):
         return True

@@ -13,7 +13,7 @@ import orjson
 _ESCAPE = re.compile(
     rb'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|["\\/bfnrt])'
 )
-_SHORT_ESCAPES = {
+_SHORT_ESCAPES: dict[bytes, bytes] = {
     b"\\%c" % letter: orjson.loads(b'"\\%c"' % letter).encode() for letter in b'"\\/bfnrt'
 }
 
@@ -29,7 +29,7 @@ class Literals:
         self._last_end = -1
 
     def around(self, at: int) -> tuple[int, int] | None:
-        """The bounds of the string's content. One that is still open runs to the end of the text."""
+        """The bounds of the string's content. One that is still open runs to the end."""
         if at <= self._last_end:
             return self._last
         text = self._text

@@ -65,7 +65,7 @@ class Masker:
         start = kept = 0
         for piece in pieces:
             end = start + len(piece)
-            output = []
+            output: list[bytes] = []
             while found and found[-1].start < end:
                 secret = found.pop()
                 output += data[max(start, kept) : secret.start], self._mask(secret).encode()

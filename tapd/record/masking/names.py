@@ -38,19 +38,19 @@ _SECRET_KEYS = _set(
 )
 _PLAIN_BEFORE = _set(
     "public pub publishable cache sort primary foreign partition idempotency idempotent websocket"
-    " lock change request forward backward progress resumption page next prev previous continuation pagination"
-    " sync cancel cancellation max min num with"
-    " eos bos pad unk sep cls mask start end stop first last second render is has use no invalid missing"
+    " page next prev previous continuation pagination forward backward resumption progress sync"
+    " lock change request cancel cancellation eos bos pad unk sep cls mask start end stop first"
+    " last second max min num render is has use with no invalid missing"
 )
 _PLAIN_AFTER = _set(
     "file path dir url uri endpoint id ids name names type kind mode method provider header"
     " length len size count limit budget usage ttl timeout expiry expires expiration lifetime"
     " prefix suffix pattern regex re format field param env var arn hint helper command sock"
     " domain host port user username email issuer audience algorithm version enabled required"
-    " remaining reset source status error fingerprint chars alphabet hash sha checksum"
+    " remaining reset source status error fingerprint chars alphabet hash sha checksum region"
 )
 _STAGES = _set(
-    "base prod production dev development staging stage test live local old new value v b str"
+    "base prod production dev development staging stage test live local old new value v b str data"
 )
 _SIGN_IN = _set(
     "code code_verifier device_code user_code auth_code authorization_code assertion"

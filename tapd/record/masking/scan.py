@@ -12,7 +12,7 @@ from operator import itemgetter
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from tapd.record.masking import assignments, formats, names, private_keys
+from tapd.record.masking import assignments, formats, idioms, names, private_keys
 from tapd.record.masking.found import Found, Rule
 from tapd.record.masking.learnt import Learnt
 from tapd.record.masking.literals import Literals, escaped_offsets, unescape
@@ -22,6 +22,7 @@ DEEPEST = 8
 _HEADER_OBJECT = b'headers"'
 # Escapes that can hide an anchor: Google writes `=` as \u003d, and PHP writes `/` as \/.
 _NEEDLESS_ESCAPES = (b"\\/", *(b"\\u00%d" % digit for digit in range(2, 8)))
+_OPTIONS = (b"-password ", b"-token ", b"-secret ", b"-key ")
 _ANYTHING = re.compile(b"")
 _LEARNT = -1
 
@@ -35,17 +36,18 @@ class Anchors:
         rules: dict[bytes, Rule | None] = {
             **dict.fromkeys(named, self.find_named),
             **dict.fromkeys(formats.PREFIXES, formats.find_key),
-            **dict.fromkeys((b"Bearer ", b"bearer "), assignments.find_bearer),
-            **dict.fromkeys((b" -u ", b" --user "), assignments.find_curl_password),
+            **dict.fromkeys((b"Bearer ", b"bearer "), idioms.find_bearer),
+            **dict.fromkeys(_OPTIONS, idioms.find_option),
+            **dict.fromkeys((b" -u ", b" --user "), idioms.find_curl_password),
             **dict.fromkeys((_HEADER_OBJECT, *_NEEDLESS_ESCAPES)),
-            b"://": assignments.find_url_password,
+            b"://": idioms.find_url_password,
             private_keys.ANCHOR: private_keys.find_private_key,
         }
         sequels = {
             **dict.fromkeys(formats.PREFIXES, formats.MAY_BE_KEY),
             **dict.fromkeys(named, assignments.MAY_BE_GIVEN),
             **dict.fromkeys(filter(bytes.isupper, named), assignments.MAY_BE_SET),
-            b"://": assignments.MAY_HAVE_USER,
+            b"://": idioms.MAY_HAVE_USER,
         }
         self.rules = list(rules.values())
         self.header_object = list(rules).index(_HEADER_OBJECT)
@@ -84,7 +86,7 @@ class Scanner:
         scanned = covered = 0
         for number, at, anchor_end in hits:
             if number == table.header_object:
-                yield from assignments.find_in_header_object(text, at)
+                yield from idioms.find_in_header_object(text, at)
                 continue
             if number == _LEARNT and (depth or not text.startswith((b"{", b"[", b'"'))):
                 # In prose, a quote may be a part of the secret.

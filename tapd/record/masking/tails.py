@@ -65,6 +65,7 @@ def _open_value(text: bytes, at: int) -> Iterator[int]:
     given = assignments.read_assignment(text, at, signing_in=False)
     if not given or not given.value or not _END.match(text, given.end):
         return
-    if given.quoted or given.name.isupper() or values.is_mixed(given.value):
-        if given.quoted or not (values.is_code(given.value) or given.value.startswith(b"$")):
-            yield given.start
+    is_likely = given.name.isupper() or values.is_mixed(given.value)
+    is_reference = values.is_code(given.value, on_own_line=True) or given.value.startswith(b"$")
+    if given.quoted or (is_likely and not is_reference):
+        yield given.start

@@ -4,7 +4,8 @@ import re
 
 _STAND_IN = re.compile(
     rb"""
-      \$[A-Z_][A-Z0-9_]*(?:[/:].*)? | \$[a-z_][A-Za-z_]* | \$\d | \$env:\w+ | `[\w$]+(?:[` ].*)?
+      \$[A-Z_][A-Z0-9_]*(?:[/:].*)? | \$[a-z_]++(?:[A-Z][a-z]++)* | \$\d | \$env:\w+
+    | `[a-z]+(?:[`\ ].*)? | os\.environ/\w+ | .*?\\[sSwd][*+].*
     | .*?[$#]\{[A-Za-z_][\w.]{0,64}+(?:\}|:?[-?][^{}]{0,256}+\}|[(\[]["']).*
     | .*?\$\([a-z][\w./-]{1,64}+[\ )].* | \$\([\w./<-]{2,64}+\)?
     | .*?\{\{(?:-?\ |[\w.]{2,64}+[\ |}]).* | \$?\{\{-?
@@ -13,13 +14,14 @@ _STAND_IN = re.compile(
     | [\w-]{0,16}?(?:\.\.\.|\xe2\x80\xa6|\*\*\*)[\w.*-]{0,24} | (?:[a-z_-]{0,12}[_-])?[xX_-]{3,}
     | \W{0,3} | .*\[masked:.*
     | (?i:true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|required\.?|optional\.?|[01]
+        |await|new|lambda|not
         |str|string|bytes|int|bool|boolean|number|any|value|bearer|basic|token|secret|key)
     """,
     re.VERBOSE | re.DOTALL,
 )
 _TO_FILL_IN = re.compile(
-    rb"(?i)(?:\b|_)(?:your|here|change[ _-]?(?:me|this|it)|replace(?:me)?|placeholder|example|todo"
-    rb"|redacted|dummy|insert|not[_-]needed|no[_-]key)(?:\b|_)"
+    rb"(?i)(?:\b|_)(?:your|here|change[ _-]?(?:me|this|it)|replace(?:me)?|placeholder|todo"
+    rb"|redacted|insert|not[_-]needed|no[_-]key)(?:\b|_)"
 )
 _WORDS = re.compile(rb"[_./:-]{0,2}(?:(?:[A-Z]?[a-z]++|[A-Z]++)[ _./:-]{0,2})++")
 _SPEAKS_OF_SECRETS = re.compile(rb"(?i)key|token|secret|pass|pwd|auth|cred|cookie")
@@ -28,21 +30,25 @@ _EXPRESSION = re.compile(
     (?P<rest>(?:\?\.)?[(\[{<,;)\]}"'].*|[!?]?)""",
     re.VERBOSE,
 )
-_CALL = re.compile(rb"""[(\[](?:["'].*|[\w.]*+(?:[(\[].*)?[)\]][,;]?)""")
+_TIDY = re.compile(rb"""[!?,;)\]}]*|(?:\?\.)?(?:[(\[<][\w.,;:=*?!/+()\[\]{}<>-]*+)?(?:["'`$].*)?""")
+_CALL = re.compile(rb"""[(\[](?:["'].*|(?!\d\d)[\w.]*+(?:[(\[].*)?[)\]][,;]?)""")
 _OWNERS = re.compile(rb"(?:self|this|os|process|env|settings|config|args|options|secrets|var)\.")
 _FIELD = re.compile(rb"(?i)(?:key|token|secret|password|credential|authorization)s?(?:_?id)?\Z")
-_OPAQUE = re.compile(rb"[\w.~+/=|:%#!@$*-]+")
+_OPAQUE = re.compile(rb"[\w.~+/=|:%#!@$*^&-]+")
 _NAME = re.compile(
     rb"""[_$]*+(?:
         (?:[A-Z]?[a-z]{2,}+|I[dfns]|A[st]|O[fnr]|To|By|[A-Z]{2,}+|[a-zA-Z](?![a-zA-Z]))
-        \d{0,3}+[_.$]*+
+        \d{0,3}+(?:[_$]\d\b)?[_.$]*+
     )++[,;)]*""",
     re.VERBOSE,
 )
 _PLACE = re.compile(rb"(?:~|\.\.?)?/[a-z._][\w.-]*(?:/[\w.@-]+)*/?|[A-Z]:\\.*|\w+://[^@]*")
+_FILE = re.compile(rb"[\w/-]+\.[a-z]{2,4}")
 _NUMBER = re.compile(rb"[\d.eE+-]+|0x[0-9a-fA-F]{1,8}")
 _DIGIT_AND_LETTER = re.compile(rb"\d[^A-Za-z\d]*+[A-Za-z]|[A-Za-z][^A-Za-z\d]*+\d")
 _CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
+_PIECE = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_VOWEL = re.compile(rb"(?i)[aeiou]")
 _SYMBOL = re.compile(rb"[!@#$%^&*+=?~\x80-\xff]")
 
 
@@ -53,17 +59,19 @@ def is_stand_in(value: bytes) -> bool:
     return bool(_TO_FILL_IN.search(value) and _WORDS.fullmatch(value))
 
 
-def is_code(value: bytes) -> bool:
+def is_code(value: bytes, *, on_own_line: bool = False) -> bool:
     """Whether an unquoted value is an expression. Programs put their secrets in quotes."""
     expression = _EXPRESSION.fullmatch(value)
     if not expression:
         return value.startswith((b"!0,", b"!1,"))  # true and false, minified
     path, rest = expression["path"], expression["rest"]
-    if not path:
-        return value[:1] in b"([{"
-    is_member = b"." in path or b"::" in path
+    is_member = path and (b"." in path or b"::" in path)
     if is_member and (speaks_of_secrets(path) or _OWNERS.match(path)):
         return True
+    if on_own_line and not _TIDY.fullmatch(rest):
+        return False
+    if not path:
+        return value[:1] in b"([{"
     if not is_name(path.replace(b"::", b".")) and len(path) > 2:
         return False
     return bool(rest.strip(b"!?")) or path.count(b".") > 1
@@ -94,7 +102,13 @@ def is_name(value: bytes) -> bool:
 
 def is_place(value: bytes) -> bool:
     """A path or an address, which says where a secret is kept."""
-    return bool(_PLACE.fullmatch(value)) and not (value[:1] == b"/" and _jumbled(value))
+    if not _PLACE.fullmatch(value):
+        return False
+    return value[:1] != b"/" or b"." in value or not _jumbled(max(value.split(b"/"), key=len))
+
+
+def is_file(value: bytes) -> bool:
+    return bool(_FILE.fullmatch(value))
 
 
 def is_number(value: bytes) -> bool:
@@ -111,7 +125,8 @@ def is_mixed(value: bytes) -> bool:
         return False
     if _DIGIT_AND_LETTER.search(value) or _jumbled(value):
         return True
-    return bool(_SYMBOL.search(value)) and value.isascii() and value[:1].isalpha()
+    is_prefixed_name = not value[:1].isalpha() and is_name(value[1:])  # #password, !isValid
+    return bool(_SYMBOL.search(value)) and value.isascii() and not is_prefixed_name
 
 
 def is_random(value: bytes) -> bool:
@@ -122,7 +137,9 @@ def is_random(value: bytes) -> bool:
 
 def is_telling(value: bytes) -> bool:
     """Whether it can be looked for everywhere without mangling ordinary text."""
-    if len(value) < 7 or len(set(value)) < 5 or is_number(value) or is_stand_in(value):
+    if len(value) < 7 or len(set(value)) < 5 or is_number(value):
+        return False
+    if is_stand_in(value) or is_lookup(value):
         return False
     if _WORDS.fullmatch(value) and not _jumbled(value):
         is_identifier = is_field(value) and b"-" not in value
@@ -131,5 +148,9 @@ def is_telling(value: bytes) -> bool:
 
 
 def _jumbled(value: bytes) -> bool:
-    changes = len(_CASE_CHANGE.findall(value))
-    return changes >= 3 and changes * 6 >= len(value)
+    """Whether letter case changes so often that the pieces between are no words."""
+    if not _CASE_CHANGE.search(value):
+        return False
+    pieces = _PIECE.findall(value)
+    odd = sum(len(piece) < 3 or not _VOWEL.search(piece) for piece in pieces)
+    return odd >= 3 and odd * 2 >= len(pieces)

@@ -23,12 +23,14 @@ def blanked(text):
     return MASK.sub("*", text)
 
 
-@pytest.mark.parametrize(
-    "name",
-    "Authorization Proxy-Authorization Cookie Set-Cookie x-api-key X-Goog-Api-Key api-key apikey"
-    " x-amz-security-token cosy-user Ocp-Apim-Subscription-Key cf-access-client-secret"
-    " Helicone-Auth x-auth-token x-session-token x-functions-key X-User-Id".split(),
-)
+CREDENTIAL_HEADERS = """
+    Authorization Proxy-Authorization Cookie Set-Cookie x-api-key X-Goog-Api-Key api-key apikey
+    x-amz-security-token cosy-user Ocp-Apim-Subscription-Key cf-access-client-secret
+    Helicone-Auth x-auth-token x-session-token x-functions-key X-User-Id
+"""
+
+
+@pytest.mark.parametrize("name", CREDENTIAL_HEADERS.split())
 def test_a_credential_header_is_masked_whatever_it_holds(masker, name):
     assert blanked(masker.headers([(name, "abc")])[0][1]) == "*"
 
@@ -190,3 +192,12 @@ def test_json_stays_valid_and_masking_twice_changes_nothing(method):
         masked = method(masker, json.dumps(value, **style).encode())
         assert type(json.loads(masked)) is type(value), seed
         assert method(masker, masked) == masked, seed
+
+
+@pytest.mark.timeout(20)  # each would take many minutes in quadratic time
+@pytest.mark.parametrize(
+    "unit", ["key=", "PASSWORD=${", "password=a(", "://a:", "eyJ", '\\"', "sk-"]
+)
+def test_a_long_run_of_near_misses_is_scanned_to_its_end(masker, unit):
+    text = unit * (100_000 // len(unit)) + f"\n{KEY}\n"
+    assert KEY not in masker.text(json.dumps(text)) + masker.settled(text)

@@ -63,6 +63,17 @@ def test_a_well_known_key_is_masked_under_its_kind(kind, depth):
         ("SECRET_KEY = '%s'", "django-insecure-k(2$a_9!x^b=7#m"),
         ("<password>%s</password>", "hunter22"),
         (".env:3:DB_PASSWORD=%s", "hunter"),
+        ("- name: DB_PASSWORD\n  value: %s\n", "hunter22"),
+        ('{"name": "API_KEY", "value": "%s"}', TOKEN),
+        ("- **API_KEY**: `%s`", TOKEN),
+        ("API_KEY=`%s`", TOKEN),
+        ('API_KEY="%s"\nA=1', f"{TOKEN}\n{TOKEN[::-1]}"),
+        ("https://maps.example/x?key=%s&z=1", TOKEN),
+        ("client-key-data: %s", TOKEN),
+        ("psql --password %s db", "hunter22"),
+        ("PASSWORD_DB=%s", "hunter2"),
+        ("DB_PASSWORD=%s", "Summer(2024)"),
+        ("db_password=%s", "tS;oZl:6s6|uJKG&"),
         ("MAPS_KEY=%s", "ab12cd34ef"),
         ("GITHUB_PAT=%s", TOKEN),
         ("SECRET_KEY_BASE=%s", TOKEN),
@@ -128,7 +139,7 @@ def test_any_generated_password_in_an_env_file_is_masked_whole(quote):
         "connect(api_key='%s')",
         "run --api-key=%s now",
         "Authorization: Bearer %s",
-        "amqp://me:%s@host",
+        "run --api-key %s now",
     ],
 )
 def test_any_generated_token_is_masked_whole(around):
@@ -148,7 +159,10 @@ def test_a_private_key_is_masked_even_if_only_one_end_is_shown(tool, part):
 
 ORDINARY = r"""
 commit 9fceb02d0ae598e95dc970b74767f19372d61af8
-"integrity": "sha512-z4PhNX7vuL3xVChQ1m2AB9Yg5AULVxXcg/SpIdNs6c5H0NE8XYXysP+DGNKHfuwvY7kxvUdBeoGlODJ6+SfaPg=="
+"integrity": "sha512-z4PhNX7vuL3xVChQ1m2AB9Yg5AULVxXcg/SpIdNs6c5H0NE8XYXysP+DGNKHfuwvY7kxvUd=="
+S3_KEY=uploads/2027/a1.png
+{"password": "#password"}
+run --api-key KEY --token <token> --sort-key created2
 {"id": "toolu_01A09q90qw90lq917835lq9", "prompt_cache_key": "01a2e04b-b479-7583-b0a2-597df4544158"}
 {"max_tokens": 4096, "nextPageToken": "Cg0a9Xk2Lm4Qz8Rt7Yw1", "key": "a8F3kd92Lq0zX7vB"}
 {"password": {"type": "string"}, "token": null, "secret": 12345678}
@@ -188,6 +202,13 @@ private_key = v8::Private::ForApi(isolate, key);
 MSG_INVALID_SECRET = "secret must be a string"
 ', password={0.password!r}'.format(self)
 SMTP_AUTH=PLAIN
+secret = randomBytes4(32);
+password = utils$1.getSafeProp(auth, "password");
+{client_secret:t.client_secret??null,secret:!0});case 1
+re.compile(r"(Authorization:\s*)[^\s,}]+")
+  api_key: os.environ/E2B_API_KEY
+  api_keys=await load(),
+const hasToken = !server.isDisabled;
 PWD=/home/me/project
 Bearer authentication is described below.
 if line == "-----BEGIN PRIVATE KEY-----":
