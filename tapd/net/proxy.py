@@ -4,7 +4,9 @@ import asyncio
 import socket
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from ssl import SSLContext
 
 from tapd.errors import TapdError
 from tapd.net.acceptor import Acceptor
@@ -27,22 +29,29 @@ _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
 class Proxy:
-    """Serves CONNECT, absolute-form and origin-form requests on one listener."""
+    """Serves CONNECT, absolute-form and origin-form requests on one listener.
+
+    `routes` may be replaced while serving. With no authority, TLS is passed through unread.
+    """
 
     def __init__(
-        self, routes: Routes, authority: Authority, dialer: Dialer, tee: Recording
+        self, routes: Routes, authority: Authority | None, dialer: Dialer, tee: Recording
     ) -> None:
         self.unread_hosts: Counter[str] = Counter()
         self.rejected_certificates: Counter[str] = Counter()
-        self._routes, self._authority, self._dialer, self._tee = routes, authority, dialer, tee
+        self.routes, self._authority, self._dialer, self._tee = routes, authority, dialer, tee
         self._acceptor = Acceptor(partial(self._relay, route=self._route))
         self._pairs: set[Pair] = set()
+
+    @property
+    def open_connections(self) -> int:
+        return len(self._acceptor.links)
 
     async def start(self, listener: socket.socket) -> None:
         port = listener.getsockname()[1]
         self._dialer.refuse(lambda: [port])
         await self._acceptor.start(listener)
-        if self._routes.may_use_tls:
+        if self.routes.may_use_tls:
             self._dialer.warm_up()
 
     async def close(self) -> None:
@@ -51,7 +60,7 @@ class Proxy:
         await self._acceptor.close()
 
     def _route(self, head: RequestHead) -> Route:
-        route = self._routes.route(head)
+        route = self.routes.route(head)
         if not route.recorded:
             _count(self.unread_hosts, route.origin)
         return route
@@ -71,7 +80,7 @@ class Proxy:
             self._acceptor.spawn(self._tunnel(pair.client, tunnel))
 
     async def _tunnel(self, client: Link, origin: Origin) -> None:
-        if not self._routes.intercepts(origin):
+        if not self.routes.intercepts(origin):
             await self._pass_blind(client, origin, answered=False)
             return
         client.write([_ESTABLISHED])
@@ -88,11 +97,7 @@ class Proxy:
                 await self._pass_blind(client, origin)
 
     async def _decrypt(self, client: Link, origin: Origin, name: str) -> None:
-        try:
-            context = self._authority.loaded_context(name) or await asyncio.to_thread(
-                self._authority.server_context, name
-            )
-        except TapdError:  # costs the record, and not the call
+        if not (context := await self._server_context(name)):
             await self._pass_blind(client, origin)
             return
         try:
@@ -102,6 +107,13 @@ class Proxy:
             client.close()
         else:
             self._read_tunnel(client, origin._replace(server_name=name))
+
+    async def _server_context(self, name: str) -> SSLContext | None:
+        if authority := self._authority:
+            with suppress(TapdError):  # costs the record, and not the call
+                loaded = authority.loaded_context(name)
+                return loaded or await asyncio.to_thread(authority.server_context, name)
+        return None
 
     def _read_tunnel(self, client: Link, origin: Origin) -> None:
         self._relay(client, lambda head: Route(origin, head.raw, True), origin)

@@ -98,6 +98,7 @@ class _Connection:
     def _hang_up(self) -> None:
         if self._handling:
             self._handling.cancel()
+            self._handling.add_done_callback(lambda _: self._link.close())
         else:
             self._link.close()
 

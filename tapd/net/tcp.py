@@ -13,12 +13,9 @@ NEXT_ATTEMPT_DELAY = 0.25
 
 async def connect(host: str, port: int, check: Callable[[str], None]) -> socket.socket:
     """`check` sees each address before any is tried, and may raise. Raises OSError."""
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    families: dict[int, list[tuple[int, Any]]] = {}
-    for family, _, _, _, address in found:
-        check(str(address[0]))
-        families.setdefault(family, []).append((family, address))
-    untried = [entry for entry in chain(*zip_longest(*families.values())) if entry]
+    untried = await _resolve(host, port)
+    for _, address in untried:
+        check(address[0])
     return await (_attempt(*untried[0]) if len(untried) == 1 else _race(untried))
 
 
@@ -33,6 +30,15 @@ def is_this_machine(host: str) -> bool:
     except OSError:
         return False
     return True
+
+
+async def _resolve(host: str, port: int) -> list[tuple[int, Any]]:
+    """The host's addresses, with the families taking turns."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    families: dict[int, list[tuple[int, Any]]] = {}
+    for family, _, _, _, address in found:
+        families.setdefault(family, []).append((family, address))
+    return [entry for entry in chain(*zip_longest(*families.values())) if entry]
 
 
 async def _race(untried: list[tuple[int, Any]]) -> socket.socket:

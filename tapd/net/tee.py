@@ -30,7 +30,7 @@ class Tee:
         self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
         self._frames: deque[tuple[Kind, int, float, bytes]] = deque()
-        self._size = 0
+        self.backlog = 0  # bytes of memory that the frames hold
         self._sent = 0  # bytes of the first frame
         self._timer: asyncio.TimerHandle | None = None
         self._flushing = self._closed = False
@@ -47,9 +47,9 @@ class Tee:
         """Start a call, and return its number for `send`."""
         self._last_call = call = self._last_call + 1
         # Heads may use a reserve, so that the record can still say what it lacks.
-        if self._closed or self._size > self._limit + self._limit // 8:
+        if self.backlog > self._limit + self._limit // 8:
             self._missed += 1
-        else:
+        elif not self._closed:
             self._open[call] = True
             self.send(Kind.REQUEST, call, b"%b %b" % (origin.encode(), head))
         return call
@@ -61,13 +61,13 @@ class Tee:
         if kind in _DATA:
             if not whole:
                 return
-            if self._size + len(payload) > self._limit:
+            if self.backlog + len(payload) > self._limit:
                 kind, payload, self._open[call] = Kind.GAP, b"", False
                 self._gaps += 1
         elif kind is Kind.END:
             del self._open[call]
         self._frames.append((kind, call, time(), payload))
-        self._size += len(payload) + _FRAME_COST
+        self.backlog += len(payload) + _FRAME_COST
         if not self._flushing:
             self._flush_after(BATCH_DELAY)
 
@@ -78,6 +78,8 @@ class Tee:
             self.send(Kind.END, call, STOPPED.encode())
         self._next_respawn = 0
         self._flush()
+        if not self._socket:  # that flush may be what found the recorder dead
+            self._flush()
         with suppress(TimeoutError):
             while self._frames and self._socket:
                 self._progress.clear()
@@ -85,6 +87,7 @@ class Tee:
         self._disconnect()
         self._missed += sum(kind is Kind.REQUEST for kind, *_ in self._frames)
         self._frames.clear()
+        self.backlog = 0
         if self._timer:
             self._timer.cancel()
 
@@ -144,7 +147,7 @@ class Tee:
         while frames and sent >= HEADER.size + len(frames[0][3]):
             kind, call, _, payload = frames.popleft()
             sent -= HEADER.size + len(payload)
-            self._size -= len(payload) + _FRAME_COST
+            self.backlog -= len(payload) + _FRAME_COST
             if kind is Kind.REQUEST:
                 self._announced.add(call)
             elif kind is Kind.END:
@@ -192,7 +195,7 @@ class Tee:
         self._cut += len(lost)
         self._open = {call: whole for call, whole in self._open.items() if call not in lost}
         self._frames = deque(frame for frame in self._frames if frame[1] not in lost)
-        self._size = sum(len(payload) + _FRAME_COST for *_, payload in self._frames)
+        self.backlog = sum(len(payload) + _FRAME_COST for *_, payload in self._frames)
 
 
 def _calls(count: int) -> str:

@@ -133,7 +133,7 @@ _WRITTEN_FIELDS = re.compile(rf"(?:{TOKEN}: {TEXT}\r\n)*+")
 def write_request_head(method: str, target: str, fields: Fields, own_lines: str) -> bytes:
     """Host and framing come only from `own_lines`. Raises ValueError for a malformed part."""
     line = f"{method} {target} HTTP/1.1\r\n"
-    if not _REQUEST.fullmatch(line + "\r\n"):
+    if "\n" in method + target or not _REQUEST.fullmatch(line + "\r\n"):
         raise ValueError("the method or the path holds a character that HTTP does not allow")
     return f"{line}{own_lines}{_write_fields(fields)}\r\n".encode("latin-1")
 

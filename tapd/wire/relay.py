@@ -234,6 +234,9 @@ class Relay:
 
     def _read_response(self, call: _Call) -> None:
         while not call.response and (head := self._responses.next_head(call.request.method)):
+            if head.status == 407 and self._next_proxy:
+                self._refuse(502, "the proxy refused the credentials (407): check HTTP_PROXY")
+                return
             self._start_response(call, head)
         while piece := self._responses.next_piece():
             self._shell.send_to_client([piece.raw])
@@ -244,8 +247,6 @@ class Relay:
     def _start_response(self, call: _Call, head: ResponseHead) -> None:
         raw = head.raw
         if self._next_proxy:
-            if head.status == 407:
-                raise ProtocolError("the corporate proxy refused the credentials (407)")
             raw = head.without("proxy-")
         if head.status == 101 and not (call.request_done and call.request.get("upgrade")):
             raise ProtocolError("it switched protocols unasked")

@@ -1,7 +1,7 @@
 """Decides where each request goes, and whether it is recorded."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -20,16 +20,27 @@ class Route(NamedTuple):
 
 
 class Routes:
-    """`intercept` holds host globs, each with an optional port; `target` is for reverse mode."""
+    """`intercept` holds host globs, each with an optional port.
 
-    def __init__(self, intercept: Iterable[str] = (), target: str | None = None) -> None:
+    In reverse mode a path under one of `mounts` loses that prefix and goes to the mount's URL.
+    Any other goes to `target`.
+    """
+
+    def __init__(
+        self,
+        intercept: Iterable[str] = (),
+        target: str | None = None,
+        mounts: Mapping[str, str] | None = None,
+    ) -> None:
+        self._mounts = {path.rstrip("/"): _Target(url) for path, url in (mounts or {}).items()}
         self._patterns = [_read_pattern(pattern) for pattern in intercept]
         self._target = _Target(target) if target else None
         self._verdicts: dict[Origin, bool] = {}
 
     @property
     def may_use_tls(self) -> bool:
-        return not self._target or self._target.origin.scheme == "https"
+        targets = [self._target, *self._mounts.values()]
+        return any(not target or target.origin.scheme == "https" for target in targets)
 
     def intercepts(self, origin: Origin) -> bool:
         if origin not in self._verdicts:
@@ -47,9 +58,14 @@ class Routes:
         if not head.target.startswith("/"):
             origin, host, path = parse_url(head.target)
             return Route(origin, head.redirected(path, host), self.intercepts(origin))
-        if not (target := self._target):
+        target, path = self._target, head.target
+        for prefix, mounted in self._mounts.items():
+            if path.startswith(prefix) and path[len(prefix) :][:1] in ("", "/", "?"):
+                target, path = mounted, path[len(prefix) :]
+                break
+        if not target:
             raise ProtocolError("this is a proxy: set HTTPS_PROXY, or start it with --target URL")
-        return Route(target.origin, head.redirected(target.join(head.target), target.host), True)
+        return Route(target.origin, head.redirected(target.join(path), target.host), True)
 
 
 class _Target:
@@ -74,7 +90,8 @@ class _Target:
                 break
         if self._query and self._query not in target:
             target += ("&" if "?" in target else "?") + self._query
-        return self._base + target
+        path = self._base + target
+        return path if path.startswith("/") else f"/{path}"
 
 
 def _read_pattern(pattern: str) -> tuple[str, int | None]:
