@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import click
@@ -70,14 +71,29 @@ def run(command: tuple[str, ...], keep_sessions: int | None, **flags: Any) -> No
     sys.exit(outcome.status)
 
 
-def options_from(no_viewer: bool, no_open: bool, trust_ca: bool, **named: Any) -> Options:
+def options_from(
+    no_viewer: bool, no_open: bool, viewer_port: int | None, trust_ca: bool, **named: Any
+) -> Options:
     """Turn the values of `proxy_options`, less `keep_sessions`, into a run's options."""
     if trust_ca:
         from tapd.cli.ca import trust_system_wide
 
         trust_system_wide()
-    interactive = os.isatty(0) and os.isatty(2)
-    return Options(viewer=interactive and not no_viewer, open_tab=not no_open, **named)
+
+    def start_viewer(root: Path, session_id: str) -> str:
+        from tapd_viewer.shared import ensure_viewer
+
+        return ensure_viewer(root, open_tab=not no_open, session=session_id, port=viewer_port)
+
+    def viewer_ports(root: Path) -> list[int]:
+        from tapd_viewer import shared
+
+        return shared.viewer_ports(root)
+
+    wanted = os.isatty(0) and os.isatty(2) and not no_viewer
+    return Options(
+        start_viewer=start_viewer if wanted else None, viewer_ports=viewer_ports, **named
+    )
 
 
 def record(command: Sequence[str], options: Options) -> Outcome:
@@ -92,7 +108,6 @@ def record(command: Sequence[str], options: Options) -> Outcome:
 def conclude(session: Session, report: Report, keep_sessions: int | None = None) -> None:
     """Say what was recorded, or why nothing was, and delete what the user asked not to keep."""
     from tapd.cli.summary import print_summary
-
     from tapd.errors import TapdError
     from tapd.launch.retention import apply_retention
     from tapd.launch.steering import CA_FOLDER

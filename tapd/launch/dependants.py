@@ -7,8 +7,11 @@ from contextlib import suppress
 
 
 def has_dependants(address: str, besides: set[int]) -> bool:
-    held = re.compile(re.escape(os.fsencode(address)) + rb"(?!\d)")
-    return any(pid not in besides and held.search(text) for pid, text in _environments())
+    held = re.compile(rb"(?:^|[\0 ])\w+=%b(?!\d)" % re.escape(address.encode()))
+    return any(
+        pid not in besides and address.encode() in text and held.search(text)
+        for pid, text in _environments()
+    )
 
 
 def _environments() -> Iterator[tuple[int, bytes]]:

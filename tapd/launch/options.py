@@ -1,5 +1,6 @@
 """What the user asks of a run."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -24,9 +25,8 @@ class Options(NamedTuple):
     port: int = 0
     target: str | None = None
     intercept: tuple[str, ...] = ()
-    viewer: bool = False
-    open_tab: bool = True
-    viewer_port: int | None = None
+    start_viewer: Callable[[Path, str], str] | None = None  # (store, session) -> its address
+    viewer_ports: Callable[[Path], Iterable[int]] = lambda _: ()  # never relayed to
     root: Path | None = None  # a store other than the user's
     stand_in: StandIn | None = None
     keeps_stdout: bool = False  # the caller prints there after the command has ended

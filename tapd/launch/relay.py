@@ -91,7 +91,7 @@ class _Relay:
         }
         self._recorder = Recorder(session.root, session.id, about)
         self._tee = Tee(self._recorder.start)
-        dialer = Dialer.from_environment(call.variables)
+        dialer = Dialer.from_environment(call.variables, lambda: options.viewer_ports(session.root))
         if options.stand_in:
             dialer = options.stand_in.dialer(dialer)
         routes = routes_for(session.plan)
@@ -104,13 +104,13 @@ class _Relay:
         self.viewer = loop.run_in_executor(None, self._start_viewer)
 
     def has_clients(self) -> bool:
-        return not self._session.options.stand_in and self.proxy.connections > 0
+        return not self._session.options.stand_in and self.proxy.open_connections > 0
 
     async def drain(self) -> None:
         """Take in what the command sent just before it ended."""
         deadline = asyncio.get_running_loop().time() + LAST_BYTES
         await asyncio.sleep(0.001)
-        while self.proxy.connections and asyncio.get_running_loop().time() < deadline:
+        while self.proxy.open_connections and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.002)
 
     async def stop_recording(self) -> Report:
@@ -129,19 +129,11 @@ class _Relay:
         )
 
     def _start_viewer(self) -> str:
-        session, options = self._session, self._session.options
-        if not options.viewer:
-            return ""
+        session = self._session
+        start = session.options.start_viewer
         try:
-            from tapd_viewer.shared import ensure_viewer
-
-            return ensure_viewer(
-                session.root,
-                open_tab=options.open_tab,
-                session=session.id,
-                port=options.viewer_port,
-            )
-        except (TapdError, OSError, ImportError) as error:
+            return start(session.root, session.id) if start else ""
+        except (TapdError, OSError) as error:
             self._faults.append(f"the viewer did not start: {error}")
             return ""
 

@@ -1,6 +1,7 @@
 """Deletes old sessions at the end of a run, if `--keep-sessions` or `[retention]` asks for it."""
 
 import time
+from contextlib import closing
 from pathlib import Path
 
 from tapd.config import CONFIG_NAME, read_config
@@ -17,9 +18,10 @@ def apply_retention(root: Path, keep_sessions: int | None) -> int:
     keep, days, megabytes = (limits.get(name) or None for name in _LIMITS)
     if not (keep or days or megabytes):
         return 0
-    from tapd.store import Store, pruning
+    from tapd.store import pruning
+    from tapd.store.history import Store
 
-    with Store(root) as store:
+    with closing(Store(root)) as store:
         old = pruning.choose(
             store,
             keep=keep,

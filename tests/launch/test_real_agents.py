@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -25,10 +26,10 @@ FRESH = re.compile(
 )
 
 
-def run_agent(agent, folder, *wrapper, options=()):
+def run_agent(agent, folder, *wrapper, harness=SHARED / "agents"):
     """The model requests that the mock saw."""
-    command = [sys.executable, SHARED / "agents" / "run", agent, "--turns=2", "--keep", folder]
-    done = subprocess.run([*command, *options, "--", *wrapper], capture_output=True, text=True)
+    command = [sys.executable, harness / "run", agent, "--turns=2", "--keep", folder]
+    done = subprocess.run([*command, "--", *wrapper], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return [json.loads(line) for line in (folder / "requests.jsonl").read_text().splitlines()]
 
@@ -77,3 +78,28 @@ def test_claudes_own_settings_cannot_take_it_past_tapd(mode, tmp_path):
     assert all(json.loads(call["body"])["model"].startswith("claude-haiku") for call in recorded)
     assert_each_call_is_a_turn_with_its_parent(recorded)
     assert (folder / "settings.json").read_text() == settings
+
+
+# Has the mock model read each file through the agent's shell tool, and note that shell's variables.
+THROUGH_THE_SHELL = """
+def read_call(tools, path):
+    line = f"env > /srv/project/variables; cat {path}"
+    if "exec" in tools:
+        return "exec", f"text((await tools.exec_command({dumps({'cmd': line})})).output)"
+    name = next((name for name in ("Bash", "bash", "run_shell_command") if name in tools), None)
+    return name and (name, {"command": line, "description": "Read it"})
+
+if __name__"""
+ALLOW_SHELL = {"claude": "--allowedTools=Bash", "gemini": "--yolo", "qwen": "--yolo"}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_agents_tools_get_the_users_own_variables(agent, tmp_path):
+    harness = shutil.copytree(SHARED / "agents", tmp_path / "harness")
+    mock = (harness / "mock.py").read_text().replace("\nif __name__", THROUGH_THE_SHELL)
+    (harness / "mock.py").write_text(mock)
+    script = f'exec {" ".join(TAPD)} -- "$0" {ALLOW_SHELL.get(agent, "")} "$@"'
+    run_agent(agent, tmp_path / "recorded", "sh", "-c", script, harness=harness)
+    variables = (tmp_path / "recorded" / "project" / "variables").read_text().splitlines()
+    assert "SSL_CERT_FILE=/srv/ca.pem" in variables
+    assert [line for line in variables if re.match("(?i)https?_proxy=|TAPD_RESTORE=", line)] == []
