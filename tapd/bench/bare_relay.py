@@ -55,7 +55,7 @@ class _Arrival(asyncio.Protocol):
             self._client.resume_reading()
 
 
-async def _serve(port: str, upstream: str, ca_folder: str = "") -> None:
+async def _serve(port: str, upstream: str, ca_folder: str) -> None:
     tls = None
     if ca_folder:
         authority = Authority(Path(ca_folder))
@@ -66,6 +66,6 @@ async def _serve(port: str, upstream: str, ca_folder: str = "") -> None:
     await server.serve_forever()
 
 
-if __name__ == "__main__":
+def main() -> None:
     with contextlib.suppress(KeyboardInterrupt):
         uvloop.run(_serve(*sys.argv[1:]))

@@ -5,9 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from tapd.bench.processes import HOST, python_module
+from tapd.bench.processes import HOST
 from tapd.bench.provider import Provider
 from tapd.net.authority import Authority
+from tapd.python import python_calling
 from tapd.store.history import Store
 
 
@@ -63,7 +64,7 @@ class BareRelay(Contender):
 
     def serve(self, setting: Setting) -> list[str]:
         arguments = [setting.port, setting.provider.port, setting.provider.ca_folder or ""]
-        return [*python_module("tapd.bench.bare_relay"), *map(str, arguments)]
+        return [*python_calling("tapd.bench.bare_relay", "main"), *map(str, arguments)]
 
     def certificate(self, setting: Setting) -> Path:
         assert setting.provider.ca
@@ -75,7 +76,7 @@ class Tapd(Contender):
 
     def __init__(self, command: Sequence[str] = ()) -> None:
         """`command` stands for `tapd`; the default runs the code that is running now."""
-        self.command = list(command or python_module("tapd"))
+        self.command = list(command or python_calling("tapd.cli", "main"))
 
     def serve(self, setting: Setting) -> list[str]:
         mode = ["--intercept", HOST] if setting.forward else ["--target", setting.provider.url]

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,12 +17,6 @@ from tapd.errors import TapdError
 
 HOST = "127.0.0.1"
 _PATIENCE = 120  # seconds, to start or to stop
-
-
-def python_module(name: str) -> list[str]:
-    """Like `python -m name`, with our own import path, which the zipapp has set up."""
-    start = f"runpy.run_module({name!r}, run_name='__main__', alter_sys=True)"
-    return [sys.executable, "-c", f"import runpy, sys; sys.path[:] = {sys.path!r}; {start}"]
 
 
 def free_port() -> int:

@@ -18,9 +18,10 @@ from typing import Self
 from websockets.utils import accept_key
 
 from tapd.bench.link import Link, WebSocket, write_head
-from tapd.bench.processes import HOST, python_module
+from tapd.bench.processes import HOST
 from tapd.bench.workloads.call import Answer
 from tapd.net.authority import Authority
+from tapd.python import python_calling
 from tapd.wire.http import RequestHead, parse_request_head
 
 # In an event, this is replaced by the time at which the event is sent.
@@ -33,7 +34,7 @@ class Provider:
     def __init__(self, ca_folder: Path | None = None) -> None:
         self.ca_folder = ca_folder
         self.ca = Authority(ca_folder).certificate_path if ca_folder else None
-        command = [*python_module(__name__), *([str(ca_folder)] if ca_folder else [])]
+        command = [*python_calling(__name__, "main"), str(ca_folder or "")]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
@@ -108,14 +109,11 @@ def _pace(send: Callable[[bytes], None], events: Iterable[bytes], gap: float) ->
         send(event.replace(STAMP, b"%020d" % time.monotonic_ns()))
 
 
-def _main(ca_folder: str = "") -> None:
+def main() -> None:
+    ca_folder = sys.argv[1]
     server = _Server(Authority(Path(ca_folder)).server_context(HOST) if ca_folder else None)
     threading.Thread(target=server.accept_forever, daemon=True).start()
     print(server.listener.getsockname()[1], flush=True)
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         server.answer = pickle.load(sys.stdin.buffer)
         print(flush=True)
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

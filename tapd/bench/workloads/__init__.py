@@ -1,4 +1,8 @@
-"""Sessions of real text, shaped as each agent sends them. The same seed gives the same bytes."""
+"""Sessions of real text, shaped as each agent sends them. The same seed gives the same bytes.
+
+They do not use `tapd.llm.writing`: the gateway is measured with them, and a change to it must not
+change the load.
+"""
 
 from collections.abc import Callable, Iterator
 
