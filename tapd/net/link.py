@@ -178,7 +178,8 @@ class Link(asyncio.Protocol):
     def abort(self) -> None:
         """Hang up now, dropping what has not been sent."""
         self._stop_listening()
-        self._transport.abort()
+        if not self.broken or self._transport.get_write_buffer_size():
+            self._transport.abort()
 
     def sever(self) -> None:
         """Hang up now, and let whoever is attached hear of it as a reset."""
