@@ -121,7 +121,7 @@ class Reply:
         self._reader = ResponseReader()
         self._pieces: list[bytes] = []
         self._size = 0
-        self._done = False
+        self.done = False  # nothing more will come from the upstream
         self._failure: UpstreamError | None = None
         self._waiter: asyncio.Future[None] | None = None
         link.attach(self._receive, self._ended)
@@ -161,10 +161,10 @@ class Reply:
 
     async def __anext__(self) -> bytes:
         while not self._pieces:
-            if self._done and not self._failure:
+            if self.done and not self._failure:
                 raise StopAsyncIteration
             await self._wait(self._silence)
-        if self._size > HIGH_WATER and not self._done:
+        if self._size > HIGH_WATER and not self.done:
             self._link.throttle(False)
         data, self._pieces, self._size = b"".join(self._pieces), [], 0
         return data
@@ -190,8 +190,8 @@ class Reply:
             self._fail(UpstreamTimeout, f"sent nothing for {limit:g} s")
 
     def _fail(self, kind: type[UpstreamError], what: str) -> None:
-        if not self._done:
-            self._done, self._failure = True, kind(f"{self.origin} {what}")
+        if not self.done:
+            self.done, self._failure = True, kind(f"{self.origin} {what}")
             self._link.abort()
             self._wake()
 
@@ -210,7 +210,7 @@ class Reply:
                     self._finish(reusable=self.head.keeps_alive and not reader.unread)
         except ProtocolError as error:
             self._fail(UpstreamError, f"sent a reply that cannot be read: {error}")
-        if self._size > HIGH_WATER and not self._done:
+        if self._size > HIGH_WATER and not self.done:
             self._link.throttle(True)
         self._wake()
 
@@ -223,7 +223,7 @@ class Reply:
             self._fail(UpstreamError, f"closed the connection {when}")
 
     def _finish(self, *, reusable: bool) -> None:
-        self._done = True
+        self.done = True
         if reusable and not self._link.full:
             self._keep(self.origin, self._link)
         else:

@@ -1,5 +1,7 @@
 """Drives the HTTP core without sockets, for its tests and its fuzzer."""
 
+from itertools import pairwise
+
 import h11
 
 from tapd.wire.http import ProtocolError
@@ -11,7 +13,7 @@ from tapd.wire.tee import Kind
 
 def split(data, cuts):
     places = sorted({cut % (len(data) + 1) for cut in cuts} | {0, len(data)})
-    return [data[start:end] for start, end in zip(places, places[1:], strict=False)]
+    return [data[start:end] for start, end in pairwise(places)]
 
 
 def read_messages(reader, parts, method="GET"):
