@@ -20,7 +20,9 @@ _EVIDENT_CODE = rb"""
       | (?<=\ )(?:[A-Za-z_.]{4,80}+[(\[]|(?:None|str|int|bool|self|this|await|new)\b)
     )"""
 MAY_BE_SET = re.compile(_GIVEN + rb"|\w{0,64}+(?:[^A-Za-z]|(?<=\\)[nrt]){2,80}+value")
-MAY_BE_GIVEN = re.compile(_GIVEN + rb"(?!" + _EVIDENT_CODE + rb")", re.VERBOSE)
+MAY_BE_GIVEN = re.compile(
+    rb"(?<![\ \"'(]key)(?!(?<=oken)(?:s|iz))" + _GIVEN + rb"(?!" + _EVIDENT_CODE + rb")", re.VERBOSE
+)
 
 _NAME_BYTES = bytes(byte for byte in range(128) if chr(byte).isalnum()) + b"_-."
 _SEPARATOR = re.compile(

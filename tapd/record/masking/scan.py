@@ -43,10 +43,11 @@ class Anchors:
             b"://": idioms.find_url_password,
             private_keys.ANCHOR: private_keys.find_private_key,
         }
+        careful = named if signing_in else filter(bytes.isupper, named)
         sequels = {
             **dict.fromkeys(formats.PREFIXES, formats.MAY_BE_KEY),
             **dict.fromkeys(named, assignments.MAY_BE_GIVEN),
-            **dict.fromkeys(filter(bytes.isupper, named), assignments.MAY_BE_SET),
+            **dict.fromkeys(careful, assignments.MAY_BE_SET),
             b"://": idioms.MAY_HAVE_USER,
         }
         self.rules = list(rules.values())
