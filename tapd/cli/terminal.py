@@ -1,0 +1,197 @@
+"""Output that is handsome at a terminal and plain in a pipe.
+
+Recorded text may hold anything, so all that is printed here passes through `safe`, and colour is
+added afterwards. Nothing heavy is imported: most commands finish in a few tens of milliseconds.
+"""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TextIO, TypeAlias
+
+import click
+import orjson
+
+# Controls, which a terminal obeys, and the marks that make text read in another order.
+_UNSAFE = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
+_CODES = {
+    "bold": 1,
+    "dim": 2,
+    "italic": 3,
+    "reverse": 7,
+    "red": 31,
+    "green": 32,
+    "yellow": 33,
+    "blue": 34,
+    "magenta": 35,
+    "cyan": 36,
+}
+_GAP = "  "
+_NARROWEST = 12
+_PATIENCE = 0.4  # seconds before work counts as long
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str = ""  # words from `_CODES`
+
+
+Span: TypeAlias = str | Styled
+
+
+def safe(text: str) -> str:
+    """`text` with what a terminal would obey spelled out. Tabs and line ends stay."""
+    if text.isprintable():
+        return text
+    unsafe = rf"[\x00-\x08\x0b-\x1f\ud800-\udfff{_UNSAFE}]"
+    return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else re.sub(r"\s*[\n\t]\s*", " ", safe(text))
+
+
+def width_of(text: str) -> int:
+    """In a terminal's columns."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import category, east_asian_width
+
+    visible = (each for each in text if category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if east_asian_width(each) in "WF" else 1 for each in visible)
+
+
+def fit(text: str, width: int) -> str:
+    if width_of(text) <= width:
+        return text
+    text = text[: max(0, width - 1)]
+    while text and width_of(text) >= width:
+        text = text[:-1]
+    return f"{text}…"
+
+
+def screen_width(stream: TextIO | None = None) -> int | None:
+    """None in a pipe, where nothing is cut to fit."""
+    try:
+        return os.get_terminal_size((stream or sys.stdout).fileno()).columns or 80
+    except (OSError, ValueError):
+        return None
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def say(*spans: Span, err: bool = False) -> None:
+    """Print one line made of `spans`."""
+    print_lines([spans], err=err)
+
+
+def print_lines(lines: Iterable[Sequence[Span]], *, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    colour = has_colour(stream)
+    text = "".join("".join([_painted(span, colour) for span in line]) + "\n" for line in lines)
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "replace").decode(encoding))
+    stream.flush()
+
+
+def _painted(span: Span, colour: bool) -> str:
+    text, style = (span, "") if isinstance(span, str) else span
+    if not (colour and style and text):
+        return safe(text)
+    return f"\x1b[{';'.join(str(_CODES[word]) for word in style.split())}m{safe(text)}\x1b[0m"
+
+
+def table(
+    heads: Sequence[str], rows: Iterable[Sequence[Span]], *, indent: str = "", err: bool = False
+) -> list[list[Span]]:
+    """Lines for `print_lines`. A head that starts with `>` aligns right.
+
+    Columns whose head starts with `~` give way on a narrow screen. With no words in any head
+    there is no line of heads.
+    """
+    titles = [Styled(head.lstrip(">~").upper(), "dim") for head in heads]
+    cells = [[_cell(cell) for cell in row] for row in rows]
+    cells[:0] = [titles] if any(title.text for title in titles) else []
+    widths = [max(width_of(cell.text) for cell in column) for column in zip(*cells, strict=True)]
+    if cells and (screen := screen_width(sys.stderr if err else sys.stdout)):
+        giving = [index for index, head in enumerate(heads) if head.startswith("~")]
+        excess = sum(widths) + len(_GAP) * (len(widths) - 1) + len(indent) - screen
+        for _ in range(excess if giving else 0):
+            widest = max(giving, key=widths.__getitem__)
+            widths[widest] -= widths[widest] > _NARROWEST
+    return [[indent, *_aligned(row, heads, widths)] for row in cells]
+
+
+def _cell(cell: Span) -> Styled:
+    text, style = (cell, "") if isinstance(cell, str) else cell
+    return Styled(one_line(text), style)
+
+
+def _aligned(row: list[Styled], heads: Sequence[str], widths: list[int]) -> Iterator[Span]:
+    space = ""  # held back, so that no line ends in spaces
+    for (text, style), head, width in zip(row, heads, widths, strict=True):
+        shown = fit(text, width)
+        padding = " " * (width - width_of(shown))
+        before, after = (padding, "") if head.startswith(">") else ("", padding)
+        space += before
+        if shown:
+            yield from (space, Styled(shown, style))
+            space = ""
+        space += after + _GAP
+
+
+def json_text(value: Any, *, indent: bool = True) -> str:
+    """JSON in which whatever a terminal would obey is escaped."""
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 * indent).decode()
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return re.sub(f"[{_UNSAFE}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def print_json(value: Any, *, indent: bool = True) -> None:
+    click.echo(json_text(value, indent=indent).encode())
+
+
+def print_csv(heads: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    import csv
+
+    def inert(cell: object) -> object:
+        if not isinstance(cell, str):
+            return cell
+        text = one_line(cell)
+        return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+
+    csv.writer(sys.stdout, lineterminator="\n").writerows([heads, *(map(inert, r) for r in rows)])
+
+
+class Progress:
+    """Call it with the steps done and their total. Only long work at a terminal is shown."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._due = time.monotonic() + _PATIENCE if sys.stderr.isatty() else float("inf")
+        self._shown = False
+
+    def __call__(self, done: int, total: int = 0) -> None:
+        if time.monotonic() >= self._due:
+            self._due, self._shown = time.monotonic() + 0.1, True
+            count = f"{done:,} of {total:,}" if total else f"{done:,}"
+            click.echo(f"\r\x1b[K{one_line(self._label)}: {count}", nl=False, err=True)
+
+    def clear(self) -> None:
+        if self._shown:
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Progress]:
+    shown = Progress(label)
+    try:
+        yield shown
+    finally:
+        shown.clear()

@@ -1,0 +1,1 @@
+"""Answers about recorded sessions, as JSON values for the command line, MCP and the viewer."""

@@ -1,0 +1,169 @@
+"""How a block is pointed at, named, written out and weighed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+import orjson
+
+from tapd.llm.jsontext import Json
+from tapd.llm.model import (
+    Block,
+    Conversation,
+    Media,
+    Opaque,
+    Text,
+    Thinking,
+    Tool,
+    ToolCall,
+    ToolResult,
+)
+
+Section: TypeAlias = Literal["model", "tools", "system", "parameters", "messages"]
+Calls: TypeAlias = Mapping[str, ToolCall]
+
+_BYTES_A_TOKEN = 4
+_MOST_IMAGE_TOKENS = 1600  # providers scale images down to about this
+
+
+class Pointer(TypedDict):
+    """A place in a `Conversation`, counted from 0."""
+
+    section: Section
+    index: int
+    block: NotRequired[int]  # within a message
+
+
+def path_of(at: Pointer) -> str:
+    return f"{at['section']}[{at['index']}]"
+
+
+def placed(conversation: Conversation) -> Iterator[tuple[Pointer, str, Block | Tool]]:
+    """All that the model is shown, with its role, in the order in which providers cache it."""
+    for index, tool in enumerate(conversation.tools):
+        yield Pointer(section="tools", index=index), "tool", tool
+    for index, block in enumerate(conversation.system):
+        yield Pointer(section="system", index=index), "system", block
+    for index, message in enumerate(conversation.messages):
+        for place, block in enumerate(message.blocks):
+            yield Pointer(section="messages", index=index, block=place), message.role, block
+
+
+def calls_in(blocks: Iterable[Block]) -> dict[str, ToolCall]:
+    """By id or, where the API has none, by name."""
+    return {block.id or block.name: block for block in blocks if isinstance(block, ToolCall)}
+
+
+def call_of(result: ToolResult, calls: Calls) -> ToolCall | None:
+    return calls.get(result.call_id) or calls.get(result.name)
+
+
+def kind_of(block: Block | Tool) -> str:
+    return _KINDS[type(block)]
+
+
+_KINDS = {
+    Text: "text",
+    Thinking: "thinking",
+    ToolCall: "tool_call",
+    ToolResult: "tool_result",
+    Media: "media",
+    Opaque: "opaque",
+    Tool: "tool",
+}
+
+
+def label_of(block: Block | Tool, calls: Calls) -> str:
+    match block:
+        case Tool(name=name):
+            return name
+        case ToolCall():
+            return f"call {gist(block)}"
+        case ToolResult():
+            call = call_of(block, calls)
+            source = gist(call) if call else block.name or block.call_id
+            return f"{'error from' if block.is_error else 'result of'} {source}"
+        case Media():
+            return block.name or block.media_type
+        case Opaque():
+            return block.type or "block"
+    return kind_of(block)
+
+
+def gist(call: ToolCall) -> str:
+    """The tool's name, and the start of its first argument."""
+    first = next((value for _, value in leaves(call.input) if type(value) is str and value), "")
+    return f"{call.name} {excerpt(first, 70)}".rstrip()
+
+
+def excerpt(text: str, length: int) -> str:
+    line = " ".join(text[: 8 * length].split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def text_of(block: Block | Tool) -> str:
+    """All of `block` that a person would compare. Ids are left out."""
+    match block:
+        case Text(text):
+            return text
+        case Thinking():
+            return block.text or f"[hidden thinking {block.digest[:8]}]"
+        case ToolCall():
+            return as_text(block.input)
+        case ToolResult():
+            return "\n".join(map(text_of, block.blocks))
+        case Media():
+            source = block.url or f"{len(block.data) * 3 // 4:,} bytes {block.digest[:8]}"
+            return f"[{block.media_type} {source}]"
+        case Opaque():
+            return as_text(block.value)
+        case Tool():
+            return as_text(block.definition)
+
+
+def as_text(value: Json) -> str:
+    """A line for each value in `value`. Strings keep their own lines, so that they diff well."""
+    lines = ((path, leaf if type(leaf) is str else _json(leaf)) for path, leaf in leaves(value))
+    return "\n".join(f"{path}: {text}" if path else text for path, text in lines)
+
+
+def leaves(value: Json) -> Iterator[tuple[str, Json]]:
+    """The scalars and empty containers in `value`, each with its path: `a.b[0]`."""
+    pending = [("", value)]
+    while pending:
+        path, value = pending.pop()
+        if value and type(value) is dict:
+            pending += [(f"{path}.{key}" if path else key, value[key]) for key in reversed(value)]
+        elif value and type(value) is list:
+            pending += [(f"{path}[{n}]", value[n]) for n in reversed(range(len(value)))]
+        else:
+            yield path, value
+
+
+def weight_of(block: Block | Tool) -> float:
+    """Roughly how many tokens `block` takes. Only the provider knows."""
+    match block:
+        case Text(text):
+            return text_weight(text)
+        case Thinking():
+            return max(text_weight(block.text), len(block.signature) * 3 / 4 / _BYTES_A_TOKEN)
+        case ToolCall():
+            return text_weight(block.name + _json(block.input))
+        case ToolResult():
+            return 1 + sum(map(weight_of, block.blocks))
+        case Media():
+            guess = max(85, len(block.data) / 50) if block.data else _MOST_IMAGE_TOKENS
+            return min(guess, _MOST_IMAGE_TOKENS) if block.media_type[:6] == "image/" else guess
+        case Opaque():
+            return text_weight(_json(block.value))
+        case Tool():
+            # A deferred tool enters the window only when the model asks for it.
+            deferred = block.definition.get("defer_loading")
+            return 0 if deferred else text_weight(_json(block.definition))
+
+
+def text_weight(text: str) -> float:
+    return (len(text) if text.isascii() else len(text.encode())) / _BYTES_A_TOKEN
+
+
+def _json(value: Json) -> str:
+    return orjson.dumps(value).decode()

@@ -1,0 +1,167 @@
+"""What changed from one request to another."""
+
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+from tapd.insight.blocks import (
+    Calls,
+    Pointer,
+    Section,
+    calls_in,
+    kind_of,
+    label_of,
+    path_of,
+    placed,
+    text_of,
+)
+from tapd.insight.changes import Difference, Side, differences, without_billing
+from tapd.insight.textdiff import Piece, compare_text
+from tapd.insight.turns import conversation_of, predecessor
+from tapd.llm.model import Conversation, ToolResult
+from tapd.store.session import Turn
+
+ChangeOp: TypeAlias = Literal["added", "removed", "edited", "moved"]
+
+_PER_CALL_PARAMETERS = ("diagnostics", "client_metadata", "user_prompt_id", "metadata.promptId")
+
+
+class Change(TypedDict):
+    section: Section
+    op: ChangeOp
+    path: str  # `model`, `tools.Read`, `system[1]`, `parameters.top_p` or `messages[4]`
+    role: str
+    kind: str
+    label: str
+    before: Pointer | None
+    after: Pointer | None
+    pieces: list[Piece]
+    why: NotRequired[str]  # it is noise: billing line, per-call id or cache marks
+
+
+class Comparison(TypedDict):
+    changes: list[Change]
+    noise: list[Change]
+    messages: dict[str, int]  # how many were added, removed, edited and unchanged
+
+
+class TurnDiff(Comparison):
+    before: str | None
+    after: str
+    gateway: Comparison | None  # the request as received against as sent
+
+
+def diff_turns(
+    turn: Turn, base: Turn | None = None, *, context: int | None = 3, clip: int | None = None
+) -> TurnDiff:
+    """`turn` against `base`, or else its parent. With neither, all of it is new.
+
+    `context` unchanged lines stay around each change, and no piece is longer than `clip`.
+    """
+    new = conversation_of(turn)
+    base = base or predecessor(turn)
+    old = conversation_of(base) if base else Conversation()
+    sent = turn.attempts[-1].conversation if turn.attempts else None
+    return {
+        "before": base.row.name if base else None,
+        "after": turn.row.name,
+        **compare(old, new, context=context, clip=clip),
+        "gateway": compare(new, sent, context=context, clip=clip) if sent else None,
+    }
+
+
+def compare(
+    old: Conversation, new: Conversation, *, context: int | None = 3, clip: int | None = None
+) -> Comparison:
+    calls = calls_in([*old.blocks(), *new.blocks()])
+    changes, noise, found = [], [], []
+    for difference in differences(old, new):
+        before, after = _text(difference.old), _text(difference.new)
+        pieces = [] if before == after else compare_text(before, after, context=context, clip=clip)
+        change = _change(difference, calls, pieces)
+        if why := _why_noise(difference, before, after):
+            change["why"] = why
+            noise.append(change)
+        else:
+            changes.append(change)
+            found.append(difference)
+    before, after = _marks(old), _marks(new)
+    if before != after:
+        change = _marks_change(before, after)
+        if _only_moved(old, new):
+            change["why"] = "cache marks"
+        (noise if "why" in change else changes).append(change)
+    messages = _count_messages(found, len(new.messages))
+    return {"changes": changes, "noise": noise, "messages": messages}
+
+
+def _text(side: Side | None) -> str:
+    if side and isinstance(side.content, ToolResult) and side.content.is_error:
+        return f"[error] {text_of(side.content)}"
+    return text_of(side.content) if side else ""
+
+
+def _change(difference: Difference, calls: Calls, pieces: list[Piece]) -> Change:
+    section, path, old, new, moved, _ = difference
+    side = new or old
+    assert side
+    is_field = section in ("model", "parameters")
+    return {
+        "section": section,
+        "op": "moved" if moved else "edited" if old and new else "added" if new else "removed",
+        "path": path,
+        "role": side.role,
+        "kind": "parameter" if is_field else kind_of(side.content),
+        "label": path.removeprefix("parameters.") if is_field else label_of(side.content, calls),
+        "before": old.at if old and not is_field else None,
+        "after": new.at if new and not is_field else None,
+        "pieces": pieces,
+    }
+
+
+def _why_noise(difference: Difference, before: str, after: str) -> str:
+    section, path, old, new, *_ = difference
+    if section == "parameters":
+        name = f"{path.removeprefix('parameters.')}."
+        return "per-call id" * name.startswith(tuple(f"{n}." for n in _PER_CALL_PARAMETERS))
+    if section == "system" and old and new and without_billing(before) == without_billing(after):
+        return "billing line"
+    if section == "messages" and old and new and before == after:
+        return "per-call id"
+    return ""
+
+
+def _marks(conversation: Conversation) -> str:
+    marked = ((at, each.cache_mark) for at, _, each in placed(conversation) if each.cache_mark)
+    return "".join(f"{path_of(at)} {mark}\n" for at, mark in marked)
+
+
+def _only_moved(old: Conversation, new: Conversation) -> bool:
+    """Marks that all vanish, first appear or get another lifetime are news."""
+    before, after = ({each.cache_mark for _, _, each in placed(side)} for side in (old, new))
+    return before - {None} == after - {None} or old == Conversation()
+
+
+def _marks_change(before: str, after: str) -> Change:
+    return {
+        "section": "parameters",
+        "op": "edited" if before and after else "added" if after else "removed",
+        "path": "cache marks",
+        "role": "",
+        "kind": "parameter",
+        "label": "cache marks",
+        "before": None,
+        "after": None,
+        "pieces": compare_text(before, after),
+    }
+
+
+def _count_messages(found: list[Difference], total: int) -> dict[str, int]:
+    inside = [each for each in found if each.section == "messages"]
+    added = len({each.path for each in inside if each.whole and each.new})
+    removed = len({each.path for each in inside if each.whole and each.old})
+    edited = len({each.path for each in inside if not each.whole})
+    return {
+        "added": added,
+        "removed": removed,
+        "edited": edited,
+        "unchanged": total - added - edited,
+    }

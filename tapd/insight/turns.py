@@ -1,0 +1,49 @@
+"""How a session's turns follow one another."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+from tapd.errors import TapdError
+from tapd.llm.model import Conversation
+from tapd.store.rows import TurnRow
+from tapd.store.segment import Damaged
+from tapd.store.session import Turn
+
+
+def conversation_of(turn: Turn) -> Conversation:
+    if turn.conversation is None:
+        name = turn.row.name
+        raise TapdError(
+            f"turn {name} is in no API that tapd reads: `tapd show {name} --raw request` prints it"
+        )
+    return turn.conversation
+
+
+def readable(turn: Turn) -> Conversation | None:
+    """For answers about a whole session, which one damaged turn must not withhold."""
+    with suppress(Damaged):
+        return turn.conversation
+    return None
+
+
+def predecessor(turn: Turn) -> Turn | None:
+    return turn.session.turn(turn.row.parent) if turn.row.parent else None
+
+
+def _was_counted(row: TurnRow) -> bool:
+    return bool(row.prompt_tokens) and not row.cache_hit
+
+
+def steps(
+    rows: Iterable[TurnRow], counts: Callable[[TurnRow], bool] = _was_counted
+) -> Iterator[tuple[TurnRow | None, TurnRow]]:
+    """Each turn that `counts`, after the nearest such turn that it goes on from."""
+    nearest: dict[int | None, TurnRow | None] = {}
+    latest: dict[str, TurnRow] = {}
+    for row in rows:
+        # A thread that is rewound to its beginning has no parent, but is not new.
+        before = nearest.get(row.parent) or latest.get(row.thread)
+        if counts(row):
+            yield before, row
+            before = latest[row.thread] = row
+        nearest[row.number] = before
