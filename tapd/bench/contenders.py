@@ -55,7 +55,8 @@ class Contender:
 
     def stored_bytes(self, setting: Setting) -> int:
         files = (path for path in setting.store.rglob("*") if path.is_file())
-        return sum(path.stat().st_size for path in files if path.parent != setting.store / "ca")
+        certificates = setting.store / "ca"
+        return sum(path.stat().st_size for path in files if certificates not in path.parents)
 
 
 class BareRelay(Contender):
