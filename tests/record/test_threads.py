@@ -241,8 +241,9 @@ def test_a_compaction_that_nothing_marks_is_told_by_its_summary():
     assert session.send([user(f"So far: {SUMMARY}")])[:2] == ("main", 3)
 
 
-def test_a_title_that_comes_first_does_not_become_the_main_thread(session):
-    title = session.send([user("Fix")], claude("auxiliary"), "You are a title generator.", ())
+@pytest.mark.parametrize("prompt", ["You are a title generator.", "Write a short title for this."])
+def test_a_title_that_comes_first_does_not_become_the_main_thread(session, prompt):
+    title = session.send([user("Fix")], claude("auxiliary"), prompt, ())
     session.answer(Text("Fixing"))
     assert title[:3] == ("side-1", None, "side")
     assert session.step([user("Fix")])[:4] == ("main", None, "main", None)

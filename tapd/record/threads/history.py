@@ -1,5 +1,6 @@
 """What a request shows of where it comes from, as hashes that are cheap to keep and compare."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, takewhile
 
@@ -7,6 +8,7 @@ from tapd.agents.marks import COMPACTION_BLOCK, WORDINGS, Kind
 from tapd.llm.model import Block, Conversation, Opaque, Text, ToolCall, plain_text
 
 _SPEAKERS = ("user", "assistant")
+_TITLE = re.compile(r"\b(?:[Gg]enerate|[Ww]rite|[Cc]reate|[Ee]xtract) [^.\n]{0,60}\btitle\b")
 _DISTINCT_TEXT = 40  # two conversations hardly get the same reply of this length
 _WORDING_WITHIN = 1000  # of either end of a text; further in, it is being quoted
 
@@ -65,9 +67,11 @@ class History:
             return "compaction"
         texts = [block.text for block in (self._prompt, *last) if type(block) is Text]
         ends = "".join(text[:_WORDING_WITHIN] for text in texts)
+        asks_for_title = not (self.has_tools or self.has_replies()) and _TITLE.search(ends)
         if not self.has_tools:  # the conversation to sum up may come first, as text
             ends += "".join(text[-4 * _WORDING_WITHIN :] for text in texts)
-        return next((kind for wording, kind in WORDINGS.items() if wording in ends), None)
+        kinds = (kind for wording, kind in WORDINGS.items() if wording in ends)
+        return next(kinds, "side" if asks_for_title else None)
 
 
 def echoes(blocks: Iterable[Block]) -> frozenset[int]:
