@@ -108,7 +108,8 @@ def endpoint(url: str) -> str | None:
 
 def urls_in_variables(call: Invocation) -> list[str]:
     own = {base.name for base in call.agent.base_urls}
-    named = call.variables.items()
+    assigned = [word.split("=", 1) for word in call.command[: call.start] if "=" in word]  # by env
+    named = [*call.variables.items(), *assigned]
     return [url for name, url in named if name in own or _URL_VARIABLE.fullmatch(name)]
 
 

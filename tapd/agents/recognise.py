@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tapd.agents.model import Agent, Invocation
-from tapd.agents.table import AGENTS, ANY_CLIENT, UNKNOWN
+from tapd.agents.table import AGENTS, UNKNOWN
 from tapd.errors import TapdError
 
 # Programs that run another, named among their arguments.
@@ -29,7 +29,7 @@ def invocation(
     None stands for whatever the user will start by hand.
     """
     if command is None:
-        agent = agent_named(client)._replace(shell_hook="") if client else ANY_CLIENT
+        agent = agent_named(client)._replace(shell_hook="") if client else UNKNOWN
         return Invocation(agent, [""], 1, environment, folder)
     if not command or command[0].startswith("-"):
         call = Invocation(agent_named(client or "claude"), ["", *command], 1, environment, folder)

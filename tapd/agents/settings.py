@@ -14,16 +14,22 @@ _VARIABLE = re.compile(r"\{(\w+):([^}]*)\}")
 class SettingsFile(NamedTuple):
     """Where an agent keeps settings, and which of them matter. In a key, `*` is any name."""
 
-    path: str  # `{NAME:default}` is a variable; a relative path is sought upwards from the project
+    # `{NAME:default}` is a variable, and a relative path is sought upwards from the project.
+    # `$NAME` is a variable that holds the settings themselves.
+    path: str
     urls: tuple[str, ...] = ()  # the keys that name an upstream
     environment: str | None = None  # the key that holds variables; "" for the whole file
     bypasses: tuple[str, ...] = ()  # the keys that outrank tapd's proxy variables
 
     @property
     def in_project(self) -> bool:
-        return not self.path.startswith(("/", "~", "{"))
+        return not self.path.startswith(("/", "~", "{", "$"))
 
     def read(self, environment: Mapping[str, str], project: Path) -> Iterator["Document"]:
+        if self.path.startswith("$"):
+            if text := environment.get(self.path[1:]):
+                yield self.parse(self.path, text)
+            return
         path = _VARIABLE.sub(lambda found: environment.get(found[1]) or found[2], self.path)
         if path.startswith("~/") and environment.get("HOME"):
             path = environment["HOME"] + path[1:]

@@ -36,6 +36,7 @@ def _dotenv(*paths: str) -> tuple[SettingsFile, ...]:
 def _opencode_settings(name: str) -> tuple[SettingsFile, ...]:
     folders = ("", f".{name}/", f"{{XDG_CONFIG_HOME:~/.config}}/{name}/")
     return _files(
+        f"${name.upper()}_CONFIG_CONTENT",
         f"{{{name.upper()}_CONFIG:}}",
         *(f"{folder}{name}.{suffix}" for folder in folders for suffix in ("jsonc", "json")),
         f"{folders[-1]}config.json",
@@ -168,6 +169,7 @@ _ROWS = (
         packages=("opencode-ai",),
         base_urls=(ANTHROPIC_V1, OPENAI),
         settings=_opencode_settings("opencode"),
+        implied_urls={"lmstudio": LM_STUDIO},
         shell_hook="BASH_ENV",
         shell_marker="OPENCODE",
     ),
@@ -312,15 +314,12 @@ _EVERY_UPSTREAM = tuple(
     )
 )
 
-# Any other command.
+# Any other command, or whatever is pointed at `tapd proxy`. It may start any of the above.
 UNKNOWN = Agent(
     "",
     commands=(),
     base_urls=(ANTHROPIC, OPENAI, GEMINI, BaseUrl("OPENAI_API_BASE")),
-    settings=_dotenv(".env"),
+    settings=_dotenv(".env") + _EVERY_UPSTREAM,
     forward_variables=NODE_FETCH,
     adapter=AnyCommand(),
 )
-
-# Whatever is pointed at `tapd proxy`, which may be any of the above.
-ANY_CLIENT = UNKNOWN._replace(settings=UNKNOWN.settings + _EVERY_UPSTREAM)

@@ -1,12 +1,12 @@
 """`tapd doctor`: why nothing is being recorded."""
 
-import json
 import sys
 from typing import Any
 
 import click
 
-from tapd.cli.run import printable, steering_options
+from tapd.cli.run import steering_options
+from tapd.cli.terminal import Styled, one_line, print_json, say
 from tapd.launch.doctor import examine
 from tapd.launch.options import Options
 
@@ -28,8 +28,8 @@ def doctor(command: tuple[str, ...], as_json: bool, **named: Any) -> None:
     """
     findings = list(examine(list(command) or None, Options(**named)))
     if as_json:
-        click.echo(json.dumps([finding._asdict() for finding in findings], indent=2))
+        print_json([finding._asdict() for finding in findings])
     else:
         for check, state, detail in findings:
-            click.echo(f"{click.style(f'{state:8}', _COLOURS[state])}{check:9}{printable(detail)}")
+            say(Styled(f"{state:8}", _COLOURS[state]), f"{check:9}", one_line(detail))
     sys.exit(1 if any(finding.state == "problem" for finding in findings) else 0)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -131,13 +132,9 @@ def conclude(session: Session, report: Report, keep_sessions: int | None = None)
         say(f"tapd: {error}")
 
 
-def printable(line: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in line)
-
-
 def say(line: str) -> None:
-    """Print to stderr, if it is still there."""
-    try:
-        click.echo(printable(line), err=True)
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    """Print to stderr, which may be gone with the terminal."""
+    from tapd.cli import terminal
+
+    with suppress(OSError):
+        terminal.say(line, err=True)

@@ -52,6 +52,8 @@ class Child:
                 setsigdef=_IGNORED_BY_PYTHON,
             )
 
+        if not command[0]:
+            raise FileNotFoundError(errno.ENOENT, "no name")
         try:
             self.pid = spawn(*command)
         except OSError as error:

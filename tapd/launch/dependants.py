@@ -16,7 +16,7 @@ def has_dependants(address: str, besides: set[int]) -> bool:
 
 def _environments() -> Iterator[tuple[int, bytes]]:
     if os.path.exists("/proc/self/environ"):
-        for name in filter(str.isdigit, os.listdir("/proc")):
+        for name in filter(str.isdigit, reversed(os.listdir("/proc"))):  # the newest first
             with suppress(OSError), open(f"/proc/{name}/environ", "rb") as file:
                 yield int(name), file.read()
         return

@@ -45,6 +45,7 @@ def run_command(command: Sequence[str], options: Options) -> Outcome:
         TapdError: the options do not suit the command, or the port is taken.
         CannotRun: the command is missing or not executable.
     """
+    _fill_closed_streams()
     session = prepare(command, options)
     plan = session.plan
     try:
@@ -103,7 +104,11 @@ class _RelayProcess:
         self._line, theirs = socket.socketpair()
         supervisor = os.getpid()
         with theirs:
-            self._pid = os.fork()
+            try:
+                self._pid = os.fork()
+            except OSError:  # the command is running, and must still be waited for
+                self._session.listener.close()
+                return
             if not self._pid:
                 self._become_relay(theirs, supervisor)
 
@@ -118,6 +123,13 @@ class _RelayProcess:
             relay_for_command(self._session, line, supervisor)
         finally:
             os._exit(0)
+
+
+def _fill_closed_streams() -> None:
+    """Or else our sockets would take their numbers. For the command they stay closed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def _point_at_nothing(*descriptors: int) -> None:

@@ -123,4 +123,6 @@ def _may_exempt(entry: str, host: str) -> bool:
     if "/" in entry:  # a range of addresses
         return ":" in host or host.replace(".", "").isdigit()
     suffix = _host(entry).lstrip("*.")
-    return host.endswith(suffix) or fnmatchcase(suffix, host) or fnmatchcase(host, _host(entry))
+    *globbed, tail = re.split(r"[*?]", host)
+    overlaps = host.endswith(suffix) or (bool(globbed) and suffix.endswith(tail))
+    return overlaps or fnmatchcase(host, _host(entry))

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.support.launching import TAPD, records
+from tests.support.launching import TAPD, turns
 from tests.support.shared import SHARED, needs_shared
 
 pytestmark = [
@@ -21,8 +21,10 @@ pytestmark = [
 AGENTS = ["claude", "codex", "gemini", "opencode", "pi", "qwen"]
 
 # What differs between any two runs: ids, times and the hashes made of them.
+FRESH_HEADERS = ("sec-websocket-key", "content-length")
 FRESH = re.compile(
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|cch=\w+|ses_\w+|[\d.]+"
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(cch=|ses_|Read=)\w+"
+    r"|\d{10,}(\.\d+)?|[\d.]+ seconds"
 )
 
 
@@ -36,20 +38,21 @@ def run_agent(agent, folder, *wrapper, harness=SHARED / "agents"):
 
 def comparable(requests):
     def masked(request):
-        headers = [pair for pair in request["headers"] if pair[0].lower() != "sec-websocket-key"]
-        seen = [request["host"], request["path"], request["transport"], headers, request["body"]]
-        return FRESH.sub("#", json.dumps(seen))
+        headers = [pair for pair in request["headers"] if pair[0].lower() not in FRESH_HEADERS]
+        seen = [request["host"], request["path"], request["transport"], headers]
+        body = json.loads(request["body"])  # Codex writes some keys in a random order
+        return FRESH.sub("#", json.dumps([*seen, body], sort_keys=True))
 
     return sorted(map(masked, requests))
 
 
 def assert_each_call_is_a_turn_with_its_parent(requests):
     calls = [call for call in requests if json.loads(call["body"]).get("generate") is not False]
-    turns = records()
-    assert sorted(turn["reply"]["text"] for turn in turns) == sorted(call["said"] for call in calls)
-    assert {turn["state"] for turn in turns} == {"complete"}
-    loop = [turn for turn in turns if turn["reply"]["text"] != "Mock side reply."]
-    assert [turn["parent"] for turn in loop] == [None, *(turn["turn"] for turn in loop[:-1])]
+    stored = turns()
+    assert sorted(turn.summary for turn in stored) == sorted(call["said"] for call in calls)
+    assert {turn.state for turn in stored} == {"complete"}
+    loop = [turn for turn in stored if turn.summary != "Mock side reply."]
+    assert [turn.parent for turn in loop] == [None, *(turn.number for turn in loop[:-1])]
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -83,7 +86,7 @@ def test_claudes_own_settings_cannot_take_it_past_tapd(mode, tmp_path):
 # Has the mock model read each file through the agent's shell tool, and note that shell's variables.
 THROUGH_THE_SHELL = """
 def read_call(tools, path):
-    line = f"env > /srv/project/variables; cat {path}"
+    line = f"env > /srv/project/variables; cat {path}; sleep 0.3"  # qwen can miss quick output
     if "exec" in tools:
         return "exec", f"text((await tools.exec_command({dumps({'cmd': line})})).output)"
     name = next((name for name in ("Bash", "bash", "run_shell_command") if name in tools), None)

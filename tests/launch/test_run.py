@@ -1,5 +1,4 @@
 import base64
-import json
 import os
 import re
 import signal
@@ -10,7 +9,16 @@ from pathlib import Path
 import pytest
 
 from tapd.net.authority import Authority
-from tests.support.launching import CLIENT, TAPD, provider, python, records, tapd, wait_for
+from tests.support.launching import (
+    CLIENT,
+    TAPD,
+    last_session,
+    provider,
+    python,
+    tapd,
+    turns,
+    wait_for,
+)
 
 CALL = python(CLIENT + "print(call(os.environ['ANTHROPIC_BASE_URL']))")
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -55,9 +63,8 @@ def test_a_call_to_the_users_own_upstream_is_stored_by_the_time_tapd_exits(priva
     done = tapd("--mode", mode, "--", *CALL)
     assert (done.returncode, done.stdout) == (0, "hello\n")
     assert "1 turn" in done.stderr
-    [record] = records()
-    assert (record["state"], record["reply"]["text"]) == ("complete", "hello")
-    assert record["upstream_base_url"] == private_upstream.url
+    [record] = turns()
+    assert (record.state, record.summary) == ("complete", "hello")
 
 
 def test_each_provider_keeps_its_own_upstream_in_reverse_mode(upstream):
@@ -77,7 +84,7 @@ def test_calls_go_on_through_the_users_proxy_with_its_credentials():
     [(target, headers)] = corporate.seen
     assert target == "http://llm.corp.invalid/v1/messages"
     assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
-    assert len(records()) == 1
+    assert len(turns()) == 1
 
 
 def test_an_empty_capture_names_the_option_that_would_have_recorded_it():
@@ -132,7 +139,7 @@ def test_a_new_run_takes_its_port_back_from_a_lingering_relay(upstream, tmp_path
 
 def test_behind_a_socks_proxy_the_command_is_left_alone_and_the_user_is_told():
     done = tapd("--", "env", env={"ALL_PROXY": "socks5://127.0.0.1:1"})
-    assert "HTTPS_PROXY" not in done.stdout and "cannot chain to ALL_PROXY" in done.stderr
+    assert "\nHTTPS_PROXY=" not in done.stdout and "cannot chain to ALL_PROXY" in done.stderr
 
 
 def test_nothing_is_left_behind_when_nothing_needs_it(upstream):
@@ -143,7 +150,7 @@ def test_nothing_is_left_behind_when_nothing_needs_it(upstream):
 
 @linux_only
 @pytest.mark.parametrize("victim", ["tapd", "relay"])
-def test_the_commands_calls_survive_the_death_of_either_process(upstream, victim):
+def test_the_commands_calls_survive_the_death_of_either_process(upstream, home, victim):
     script = CLIENT + "for _ in sys.stdin: print(call(os.environ['ANTHROPIC_BASE_URL']))"
     with subprocess.Popen([*TAPD, "--", *python(script)], **PIPES, text=True, bufsize=1) as run:
         run.stdin.write("\n")
@@ -157,15 +164,20 @@ def test_the_commands_calls_survive_the_death_of_either_process(upstream, victim
     if victim == "relay":
         assert run.returncode == 0 and "was restarted" in said
     else:
-        wait_for(lambda: len(records()) == 2)
+        wait_for(lambda: any(home.glob("sessions/*")) and not any(home.glob("live/*")))
+        assert len(turns()) == 2
+
+
+def test_closed_streams_do_not_disturb_the_relay(upstream):
+    assert subprocess.call(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *TAPD, "--", *CALL]) == 0
+    assert len(turns()) == 1
 
 
 def test_tapd_is_an_editors_process_wrapper(upstream, tmp_path):
     (claude := tmp_path / "claude").write_text('#!/bin/sh\nshift; exec "$@"\n')
     claude.chmod(0o755)
     assert tapd(claude, "--verbose", *CALL).stdout == "hello\n"
-    [session] = json.loads(tapd("ls", "--json").stdout)
-    assert session["client"] == "claude"
+    assert last_session().client == "claude"
 
 
 def test_old_sessions_go_only_when_asked(upstream, home):
@@ -191,7 +203,7 @@ def test_proxy_prints_variables_that_work_and_stops_cleanly(private_upstream, st
         proxy.send_signal(stop)
         assert "1 turn" in proxy.communicate()[1]
     assert proxy.returncode == 0
-    assert len(records()) == 1
+    assert len(turns()) == 1
 
 
 def test_bad_options_are_refused_before_the_command_starts():

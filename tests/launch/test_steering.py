@@ -71,6 +71,17 @@ def test_by_default_only_the_environment_changes_and_only_vendors_are_read(plann
         ("hermes", {"me/.hermes/config.yaml": f"model:\n  base_url: {GATEWAY}"}, {}),
         ("kimi", {"me/.kimi-code/config.toml": f'[providers.x]\nbase_url="{GATEWAY}"'}, {}),
         (f"aider --openai-api-base={GATEWAY}", {}, {}),
+        (f"env ANTHROPIC_BASE_URL={GATEWAY} claude", {}, {}),
+        (
+            "./my-pi.sh",
+            {"me/.pi/agent/models.json": {"providers": {"x": {"baseUrl": GATEWAY}}}},
+            {},
+        ),
+        (
+            "opencode",
+            {},
+            {"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"x": {"api": GATEWAY}}})},
+        ),
         ("python agent.py", {}, {"AZURE_OPENAI_ENDPOINT": GATEWAY}),
     ],
 )
@@ -87,7 +98,14 @@ def test_a_local_model_server_is_proxied_and_only_its_port_is_read(planned):
 
 @pytest.mark.parametrize(
     "entry",
-    ["*", ".anthropic.com", "*.corp.example", "API.OPENAI.COM:443", "my.openai.azure.com", "com"],
+    [
+        "*",
+        ".anthropic.com",
+        "*.corp.example",
+        "API.OPENAI.COM:443",
+        "eu-west-1.amazonaws.com",
+        "com",
+    ],
 )
 def test_an_exemption_that_would_hide_a_model_host_is_dropped(planned, entry):
     env = {"no_proxy": f"git.corp {entry}, 10.0.0.0/8", "ANTHROPIC_BASE_URL": GATEWAY}

@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tapd.store.history import Store
 
 TAPD = [sys.executable, "-m", "tapd"]
 
@@ -43,10 +45,16 @@ def tapd(*words, env=None, **options):
     return subprocess.run([*TAPD, *map(str, words)], env=environment, check=False, **options)
 
 
-def records():
-    exported = tapd("export", "last", "--format", "jsonl")
-    assert exported.returncode == 0, exported.stderr
-    return [json.loads(line) for line in exported.stdout.splitlines()]
+def last_session():
+    with closing(Store()) as store:
+        return store.sessions(1)[0]
+
+
+def turns():
+    """The last session's turns, each with its reply's text as the summary."""
+    with closing(Store()) as store:
+        stored = store.session("last").turns()
+        return [turn.row._replace(summary=turn.reply and turn.reply.text) for turn in stored]
 
 
 def wait_for(condition, seconds=20):
