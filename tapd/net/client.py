@@ -203,10 +203,11 @@ class Reply:
                 if head.status >= 200:
                     self.head, self.status = head, head.status
             while piece := reader.next_piece():
-                if piece.content:
-                    self._pieces.append(piece.content)
-                    self._size += len(piece.content)
-                if piece.last:
+                _, content, last = piece
+                if content:
+                    self._pieces.append(content)
+                    self._size += len(content)
+                if last:
                     self._finish(reusable=self.head.keeps_alive and not reader.unread)
         except ProtocolError as error:
             self._fail(UpstreamError, f"sent a reply that cannot be read: {error}")

@@ -112,6 +112,8 @@ class Link(asyncio.Protocol):
         """Never blocks and never raises: a broken connection is reported to `on_end`."""
         if self._half_closed or self._transport.is_closing():
             return
+        if len(pieces) == 2 and len(pieces[1]) < _RECORD_SIZE:
+            pieces = [pieces[0] + pieces[1]]  # a head and a small body: one record, one plain write
         if tls := self._tls:
             try:
                 for piece in pieces:

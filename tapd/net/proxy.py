@@ -60,9 +60,9 @@ class Proxy:
         await self._acceptor.close()
 
     def _route(self, head: RequestHead) -> Route:
-        route = self.routes.route(head)
-        if not route.recorded:
-            _count(self.unread_hosts, route.origin)
+        origin, _, recorded = route = self.routes.route(head)
+        if not recorded:
+            _count(self.unread_hosts, origin)
         return route
 
     def _relay(
@@ -116,7 +116,7 @@ class Proxy:
         return None
 
     def _read_tunnel(self, client: Link, origin: Origin) -> None:
-        self._relay(client, lambda head: Route(origin, head.raw, True), origin)
+        self._relay(client, lambda head: (origin, head.raw, True), origin)
 
     async def _pass_blind(self, client: Link, origin: Origin, *, answered: bool = True) -> None:
         _count(self.unread_hosts, origin)

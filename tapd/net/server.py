@@ -106,10 +106,11 @@ class _Connection:
         try:
             request = self._request = self._request or self._start_request()
             while request and (piece := self._reader.next_piece()):
-                self._body.append(piece.content)
-                self._body_size += len(piece.content)
+                _, content, last = piece
+                self._body.append(content)
+                self._body_size += len(content)
                 self._check_size(self._body_size)
-                if piece.last:
+                if last:
                     request.body = b"".join(self._body)
                     self._request, self._body, self._body_size = None, [], 0
                     self._handling = self._server.spawn(self._handle(request))

@@ -16,10 +16,12 @@ MAX_BACKLOG = 256 * 2**20
 RESPAWN_INTERVAL = 1.0
 CLOSE_PATIENCE = 30.0  # seconds without progress
 
+_KEPT_MEMORY = 8 * 2**20
 _FRAME_COST = 200  # bytes of Python objects
 _BUFFERS_A_SEND = 1000  # under IOV_MAX
 _BYTES_A_SEND = 256 * 1024  # a longer copy would hold up other streams
 _DATA = (Kind.REQUEST_DATA, Kind.RESPONSE_DATA)
+_REQUEST, _END = Kind.REQUEST, Kind.END  # looking them up on the enum is slow in Python 3.11
 
 
 class Tee:
@@ -41,6 +43,9 @@ class Tee:
         self._next_respawn = 0.0
         self._start_failure = ""
         self._deaths = self._cut = self._gaps = self._missed = 0
+        # Freeing one large block makes glibc keep twice as much. Otherwise it gives back the
+        # memory of each batch, and the next request waits for hundreds of page faults.
+        bytes(_KEPT_MEMORY // 2)
         self._start_recorder()
 
     def begin(self, origin: str, head: bytes) -> int:
@@ -51,7 +56,7 @@ class Tee:
             self._missed += 1
         elif not self._closed:
             self._open[call] = True
-            self.send(Kind.REQUEST, call, b"%b %b" % (origin.encode(), head))
+            self.send(_REQUEST, call, b"%b %b" % (origin.encode(), head))
         return call
 
     def send(self, kind: Kind, call: int, payload: bytes = b"") -> None:
@@ -64,7 +69,7 @@ class Tee:
             if self.backlog + len(payload) > self._limit:
                 kind, payload, self._open[call] = Kind.GAP, b"", False
                 self._gaps += 1
-        elif kind is Kind.END:
+        elif kind is _END:
             del self._open[call]
         self._frames.append((kind, call, time(), payload))
         self.backlog += len(payload) + _FRAME_COST
@@ -85,7 +90,7 @@ class Tee:
                 self._progress.clear()
                 await asyncio.wait_for(self._progress.wait(), CLOSE_PATIENCE)
         self._disconnect()
-        self._missed += sum(kind is Kind.REQUEST for kind, *_ in self._frames)
+        self._missed += sum(kind is _REQUEST for kind, *_ in self._frames)
         self._frames.clear()
         self.backlog = 0
         if self._timer:
@@ -118,6 +123,9 @@ class Tee:
         self._flushing, self._timer = True, self._loop.call_later(delay, self._flush)
 
     def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         if self._frames and not self._socket and monotonic() >= self._next_respawn:
             self._next_respawn = monotonic() + RESPAWN_INTERVAL
             self._start_recorder()
@@ -148,9 +156,9 @@ class Tee:
             kind, call, _, payload = frames.popleft()
             sent -= HEADER.size + len(payload)
             self.backlog -= len(payload) + _FRAME_COST
-            if kind is Kind.REQUEST:
+            if kind is _REQUEST:
                 self._announced.add(call)
-            elif kind is Kind.END:
+            elif kind is _END:
                 self._announced.discard(call)
         self._sent, self._flushing = sent, bool(frames)
         self._progress.set()

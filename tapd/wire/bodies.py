@@ -1,11 +1,10 @@
 """Finds where an HTTP/1.1 body ends (RFC 9112 §6), and changes none of its bytes.
 
-A framer's `receive_data` returns the body's share of the data and the bytes it left, or raises
-ProtocolError.
+A framer's `receive_data` returns the body's share of the data, or raises ProtocolError.
 """
 
 import re
-from dataclasses import dataclass
+from enum import Enum, auto
 
 from tapd.wire.http import MAX_HEAD_SIZE, TEXT, TOKEN, Head, ProtocolError
 
@@ -14,41 +13,52 @@ MAX_CHUNK_LINE = 8 * 1024
 # Digits are matched before they are converted: `int` also reads "+1_0", "0x10" and "-1".
 _LENGTH = re.compile(r"[0-9]{1,19}")
 _SIZE_LINE = re.compile(rf"([0-9A-Fa-f]{{1,16}})[ \t]*+(?:;{TEXT})?\r\n".encode())
+_BARE_SIZE = re.compile(rb"([1-9A-Fa-f][0-9A-Fa-f]{0,7})\r\n")
 _TRAILER_LINE = re.compile(rf"(?:{TOKEN}:{TEXT})?\r\n".encode())
 
-
-@dataclass(slots=True)
-class BodyPiece:
-    raw: bytes  # as it came, to be passed on
-    content: bytes  # without chunk framing
-    last: bool
+# The bytes as they came, the same without chunk framing, and whether they end the body. A plain
+# tuple, because one is made for every read.
+BodyPiece = tuple[bytes, bytes, bool]
 
 
 class SizedBody:
     def __init__(self, length: int) -> None:
         self.missing = length
 
-    def receive_data(self, data: bytes) -> tuple[BodyPiece, bytes]:
-        ours, rest = data[: self.missing], data[self.missing :]
+    def receive_data(self, data: bytes) -> BodyPiece:
+        ours = data[: self.missing]
         self.missing -= len(ours)
-        return BodyPiece(ours, ours, not self.missing), rest
+        return ours, ours, not self.missing
 
 
 class BodyUntilClose:
-    def receive_data(self, data: bytes) -> tuple[BodyPiece, bytes]:
-        return BodyPiece(data, data, False), b""
+    def receive_data(self, data: bytes) -> BodyPiece:
+        return data, data, False
+
+
+class _Line(Enum):
+    SIZE = auto()
+    CHUNK_END = auto()
+    TRAILER = auto()
+
+
+_SIZE, _CHUNK_END, _TRAILER = _Line
 
 
 class ChunkedBody:
-    def __init__(self) -> None:
-        self._missing = 0  # of the current chunk's content
-        self._line = b""  # the start of a line whose end has not come
-        self._read_line = self._read_size
-        self._room = MAX_CHUNK_LINE
-        self._done = False
+    _missing = 0  # of the current chunk's content
+    _expected = _SIZE  # the next line
+    _line = b""  # its start, while its end has not come
+    _room = MAX_CHUNK_LINE
+    _done = False
 
-    def receive_data(self, data: bytes) -> tuple[BodyPiece, bytes]:
+    def receive_data(self, data: bytes) -> BodyPiece:
         """What comes before a fault is handed out first; the fault is raised for the rest."""
+        if self._expected is _SIZE and not self._line and (match := _BARE_SIZE.match(data)):
+            # A stream's usual read is one whole chunk.
+            start = match.end()
+            if start + int(match[1], 16) + 2 == len(data) and data.endswith(b"\r\n"):
+                return data, data[start:-2], False
         contents = []
         at, size = 0, len(data)
         try:
@@ -62,7 +72,7 @@ class ChunkedBody:
         except ProtocolError:
             if not at:
                 raise
-        return BodyPiece(data[:at], b"".join(contents), self._done), data[at:]
+        return data[:at], b"".join(contents), self._done
 
     def _take_line(self, data: bytes, start: int) -> int:
         end = data.find(b"\n", start) + 1
@@ -72,7 +82,12 @@ class ChunkedBody:
         if not end:
             self._line = line
             return len(data)
-        self._read_line(line)
+        if self._expected is _SIZE:
+            self._read_size(line)
+        elif self._expected is _CHUNK_END:
+            self._read_chunk_end(line)
+        else:
+            self._read_trailer(line)
         self._line = b""
         return end
 
@@ -81,14 +96,14 @@ class ChunkedBody:
             raise ProtocolError("malformed chunk size")
         self._missing = int(match[1], 16)
         if self._missing:
-            self._read_line, self._room = self._read_chunk_end, 2
+            self._expected, self._room = _CHUNK_END, 2
         else:
-            self._read_line, self._room = self._read_trailer, MAX_HEAD_SIZE
+            self._expected, self._room = _TRAILER, MAX_HEAD_SIZE
 
     def _read_chunk_end(self, line: bytes) -> None:
         if line != b"\r\n":
             raise ProtocolError("a chunk does not end where its size says")
-        self._read_line, self._room = self._read_size, MAX_CHUNK_LINE
+        self._expected, self._room = _SIZE, MAX_CHUNK_LINE
 
     def _read_trailer(self, line: bytes) -> None:
         if not _TRAILER_LINE.fullmatch(line):

@@ -10,7 +10,7 @@ TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]++"
 TEXT = r"[\x01-\t\v\f\x0e-\xff]*+"  # all but NUL, CR and LF; `re` scans this spelling faster
 # A lone LF or CR, a folded line and a space before the colon all fail to match: two
 # parsers may read them differently, and heads are passed on as they came.
-_FIELDS = rf"(?:{TOKEN}:{TEXT}\r\n)*+\r\n"
+_FIELDS = rf"(?:{TOKEN}:{TEXT}\r\n)*\r\n"
 _REQUEST = re.compile(rf"({TOKEN}) ([!-~\x80-\xff]++) HTTP/(1\.[01])\r\n{_FIELDS}")
 _RESPONSE = re.compile(rf"HTTP/(1\.[01]) ([1-9][0-9][0-9])(?: ({TEXT}))?\r\n{_FIELDS}")
 
@@ -27,14 +27,17 @@ class ProtocolError(ValueError):
 
 
 class Head:
-    """Fields are looked up in the text when asked for: a relay needs only four of them."""
+    """Fields are looked up in the text when asked for: a relay needs only a few of them."""
 
-    __slots__ = ("_lower", "raw", "version")
-    version: str  # "1.1" or "1.0"
+    raw: bytes
+    version = "1.1"  # or "1.0"
+    usual = False  # it matched a pattern of `tapd.wire.usual`, which vouches for some fields
+    _lowered = ""
 
-    def __init__(self, raw: bytes) -> None:
-        self.raw = raw
-        self._lower = raw.decode("latin-1").lower()
+    @property
+    def _lower(self) -> str:
+        self._lowered = self._lowered or self.raw.decode("latin-1").lower()
+        return self._lowered
 
     @property
     def headers(self) -> Headers:
@@ -61,6 +64,8 @@ class Head:
 
     @property
     def keeps_alive(self) -> bool:
+        if self.usual:
+            return True
         options = self.tokens("connection")
         return "close" not in options and (self.version == "1.1" or "keep-alive" in options)
 
@@ -74,9 +79,9 @@ class Head:
 
 
 class RequestHead(Head):
-    __slots__ = ("method", "target")
     method: str
     target: str
+    host_span: tuple[int, int]  # where a usual head has the value of Host
 
     @property
     def expects_continue(self) -> bool:
@@ -84,6 +89,9 @@ class RequestHead(Head):
 
     def redirected(self, target: str, host: str) -> bytes:
         """The raw head with another target and Host, less the fields meant for a proxy."""
+        if self.usual and target == self.target:
+            start, end = self.host_span
+            return self.raw[:start] + host.encode() + self.raw[end:]
         line = f"{self.method} {target} HTTP/{self.version}".encode("latin-1")
         raw = self.without("proxy-")
         fields = raw[raw.index(b"\r") :]
@@ -95,7 +103,6 @@ class RequestHead(Head):
 
 
 class ResponseHead(Head):
-    __slots__ = ("reason", "status")
     status: int
     reason: str
 
@@ -107,7 +114,8 @@ def parse_request_head(raw: bytes) -> RequestHead:
     """Parse a request line, its fields and the blank line that ends them."""
     if not (match := _REQUEST.fullmatch(raw.decode("latin-1"))):
         raise ProtocolError("malformed request head")
-    head = RequestHead(raw)
+    head = RequestHead()
+    head.raw = raw
     head.method, head.target, head.version = match.groups()
     return head
 
@@ -119,7 +127,8 @@ def parse_response_head(raw: bytes) -> ResponseHead:
         raw = re.sub(rf"(\r\n{TOKEN})[ \t]++:".encode(), rb"\1:", raw)
         if not (match := _RESPONSE.fullmatch(raw.decode("latin-1"))):
             raise ProtocolError("malformed response head", 502)
-    head = ResponseHead(raw)
+    head = ResponseHead()
+    head.raw = raw
     head.version, status, head.reason = match.groups("")
     head.status = int(status)
     return head
@@ -127,7 +136,7 @@ def parse_response_head(raw: bytes) -> ResponseHead:
 
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 _OWN_FIELDS = frozenset({"content-length", "transfer-encoding", "host"})
-_WRITTEN_FIELDS = re.compile(rf"(?:{TOKEN}: {TEXT}\r\n)*+")
+_WRITTEN_FIELDS = re.compile(rf"(?:{TOKEN}: {TEXT}\r\n)*")
 
 
 def write_request_head(method: str, target: str, fields: Fields, own_lines: str) -> bytes:

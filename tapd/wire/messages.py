@@ -7,6 +7,7 @@ one piece, and the caller chooses when to go on to the next message.
 
 import re
 
+from tapd.wire import usual
 from tapd.wire.bodies import (
     Body,
     BodyPiece,
@@ -51,8 +52,9 @@ class _Reader:
         body = self.body
         if body is None or not (self._data or (isinstance(body, SizedBody) and not body.missing)):
             return None
-        piece, self._data = body.receive_data(self._data)
-        if piece.last:
+        raw, _, last = piece = body.receive_data(self._data)
+        self._data = self._data[len(raw) :]
+        if last:
             self.body = None
         return piece
 
@@ -82,6 +84,12 @@ class _Reader:
 class RequestReader(_Reader):
     def next_head(self) -> RequestHead | None:
         if not self._head:
+            if match := usual.REQUEST.match(self._data, 0, MAX_HEAD_SIZE):
+                head = RequestHead()
+                head.raw, head.usual, head.host_span = match[0], True, match.span(3)
+                head.method, head.target = match[1].decode(), match[2].decode()
+                self.body, self._data = SizedBody(int(match[4] or 0)), self._data[match.end() :]
+                return head
             self._data = self._data.lstrip(b"\r\n")  # RFC 9112 §2.2
         if not (raw := self._next_raw_head()):
             return None
@@ -98,6 +106,13 @@ class RequestReader(_Reader):
 class ResponseReader(_Reader):
     def next_head(self, method: str) -> ResponseHead | None:
         """The next head in answer to `method`. No piece follows a 1xx."""
+        may_be_usual = not self._head and method != "HEAD" and method != "CONNECT"
+        if may_be_usual and (match := usual.RESPONSE.match(self._data, 0, MAX_HEAD_SIZE)):
+            head = ResponseHead()
+            head.raw, head.usual, head.status, head.reason = match[0], True, 200, "OK"
+            self.body = SizedBody(int(match[1])) if match[1] else ChunkedBody()
+            self._data = self._data[match.end() :]
+            return head
         if not (raw := self._next_raw_head()):
             return None
         head = parse_response_head(raw)

@@ -21,6 +21,10 @@ MAX_HELD = 2**20  # of a client's bytes that cannot go on yet; then it is no lon
 CLIENT_HUNG_UP = "the client hung up"
 STOPPED = "tapd stopped before the call ended"
 
+# Looking a member up on its enum is slow in Python 3.11.
+_REQUEST_DATA, _REQUEST_END = Kind.REQUEST_DATA, Kind.REQUEST_END
+_RESPONSE, _RESPONSE_DATA = Kind.RESPONSE, Kind.RESPONSE_DATA
+
 
 class Ending(Enum):
     """How a peer stopped sending."""
@@ -68,6 +72,7 @@ class Relay:
         self._requests, self._responses = RequestReader(), ResponseReader()
         self._call: _Call | None = None
         self._origin: Origin | None = None
+        self._url = ""
         self._next_proxy: NextProxy | None = None
         self._waiting: list[bytes] | None = None  # what to send once the dial is answered
         self._waiting_size = 0
@@ -81,12 +86,13 @@ class Relay:
     def dial(self, origin: Origin) -> None:
         """Connect upstream, which a shell may ask for ahead of the first request."""
         self._origin, self._waiting, self._waiting_size, self._reused = origin, [], 0, False
+        self._url = str(origin)
         self._shell.dial(origin)
 
     def client_data(self, data: bytes) -> None:
         if self._call and self._call.switched:
             self._shell.send_to_upstream([data])
-            self._record(self._call, Kind.REQUEST_DATA, data)
+            self._record(self._call, _REQUEST_DATA, data)
         elif not self._closed:
             self._requests.receive_data(data)
             self._read_client()
@@ -117,18 +123,18 @@ class Relay:
             self.close()  # nobody asked for this: most likely a 408 before an idle close
         elif call.switched:
             self._shell.send_to_client([data])
-            self._record(call, Kind.RESPONSE_DATA, data)
+            self._record(call, _RESPONSE_DATA, data)
         else:
             self._responses.receive_data(data)
             try:
                 self._read_response(call)
             except ProtocolError as error:
-                self._refuse(502, f"{self._origin} sent a reply that cannot be read: {error}")
+                self._refuse(502, f"{self._url} sent a reply that cannot be read: {error}")
 
     def upstream_ended(self, ending: Ending) -> None:
         call = self._call
         verb = "reset" if ending is Ending.RESET else "closed"
-        cause = f"{self._origin} {verb} the connection"
+        cause = f"{self._url} {verb} the connection"
         if self._client_ended:
             cause = CLIENT_HUNG_UP
         if call is None or call.response_done:
@@ -187,10 +193,10 @@ class Relay:
 
     def _read_request(self) -> None:
         call = self._call or self._start_call()
-        while call and (piece := self._requests.next_piece()):
-            self._forward([piece.raw])
+        while call and not call.request_done and (piece := self._requests.next_piece()):
+            self._forward([piece[0]])
             self._record_request(call, piece)
-            if piece.last and call.response_done:
+            if call.request_done and call.response_done:
                 self._finish(call)
                 return
 
@@ -208,9 +214,9 @@ class Relay:
             self.dial(origin)
         call = self._call = _Call(request)
         sent = head if self._waiting is not None else self._addressed(head)
-        self._forward([sent, piece.raw] if piece else [sent])
+        self._forward([sent, piece[0]] if piece else [sent])
         if recorded:
-            call.number = self._tee.begin(str(origin), head)
+            call.number = self._tee.begin(self._url, head)
         if piece:
             self._record_request(call, piece)
         return call
@@ -226,11 +232,11 @@ class Relay:
             self._shell.send_to_upstream(pieces)
 
     def _record_request(self, call: _Call, piece: BodyPiece) -> None:
-        if piece.content:
-            self._record(call, Kind.REQUEST_DATA, piece.content)
-        if piece.last:
-            call.request_done = True
-            self._record(call, Kind.REQUEST_END)
+        _, content, call.request_done = piece
+        if content:
+            self._record(call, _REQUEST_DATA, content)
+        if call.request_done:
+            self._record(call, _REQUEST_END)
 
     def _read_response(self, call: _Call) -> None:
         while not call.response and (head := self._responses.next_head(call.request.method)):
@@ -239,7 +245,7 @@ class Relay:
                 return
             self._start_response(call, head)
         while piece := self._responses.next_piece():
-            self._shell.send_to_client([piece.raw])
+            self._shell.send_to_client([piece[0]])
             self._record_response(call, piece)
         if call.response_done and call.request_done:
             self._finish(call)
@@ -251,20 +257,20 @@ class Relay:
         if head.status == 101 and not (call.request_done and call.request.get("upgrade")):
             raise ProtocolError("it switched protocols unasked")
         piece = self._responses.next_piece()
-        self._shell.send_to_client([raw, piece.raw] if piece else [raw])
+        self._shell.send_to_client([raw, piece[0]] if piece else [raw])
         if head.status < 200 and head.status != 101:
             return
         call.response = head
-        self._record(call, Kind.RESPONSE, raw)
+        self._record(call, _RESPONSE, raw)
         if piece:
             self._record_response(call, piece)
         elif head.status == 101:
             self._switch(call)
 
     def _record_response(self, call: _Call, piece: BodyPiece) -> None:
-        if piece.content:
-            self._record(call, Kind.RESPONSE_DATA, piece.content)
-        call.response_done = piece.last
+        _, content, call.response_done = piece
+        if content:
+            self._record(call, _RESPONSE_DATA, content)
 
     def _switch(self, call: _Call) -> None:
         call.switched = True

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from tapd.errors import TapdError
 from tapd.wire.http import ProtocolError, RequestHead
@@ -13,10 +12,7 @@ _PATTERN = re.compile(r"(?:\[([0-9a-f:.]+)\]|([-\w.*?]+))(?::([0-9]{1,5}))?|([0-
 _ENDPOINT = re.compile(r"(/v[0-9]\w*)(?:/messages|/responses|/chat/completions)?\Z")
 
 
-class Route(NamedTuple):
-    origin: Origin
-    head: bytes  # in origin form
-    recorded: bool
+Route = tuple[Origin, bytes, bool]  # where to, the head in origin form, and whether to record
 
 
 class Routes:
@@ -57,7 +53,7 @@ class Routes:
         """Raises ProtocolError for a request that names no destination."""
         if not head.target.startswith("/"):
             origin, host, path = parse_url(head.target)
-            return Route(origin, head.redirected(path, host), self.intercepts(origin))
+            return origin, head.redirected(path, host), self.intercepts(origin)
         target, path = self._target, head.target
         for prefix, mounted in self._mounts.items():
             if path.startswith(prefix) and path[len(prefix) :][:1] in ("", "/", "?"):
@@ -65,7 +61,7 @@ class Routes:
                 break
         if not target:
             raise ProtocolError("this is a proxy: set HTTPS_PROXY, or start it with --target URL")
-        return Route(target.origin, head.redirected(target.join(path), target.host), True)
+        return target.origin, head.redirected(target.join(path), target.host), True
 
 
 class _Target:

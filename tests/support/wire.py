@@ -29,15 +29,12 @@ def read_messages(reader, parts, method="GET"):
                         break
                     pieces.append(piece)
                 if not reader.body:
-                    raw, content = (b"".join(getattr(p, f) for p in pieces) for f in _PARTS)
+                    raw, content = (b"".join(each[part] for each in pieces) for part in (0, 1))
                     messages.append((head, raw, content))
                     head, pieces = None, []
     except ProtocolError:
         return messages, True
     return messages, False
-
-
-_PARTS = ("raw", "content")
 
 
 def read_with_h11(data, method=None):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tapd.errors import TapdError
@@ -7,8 +9,9 @@ from tapd.wire.routes import Routes
 
 
 def route(routes, target):
-    found = routes.route(parse_request_head(f"GET {target} HTTP/1.1\r\n\r\n".encode()))
-    return found, parse_request_head(found.head)
+    request = parse_request_head(f"GET {target} HTTP/1.1\r\n\r\n".encode())
+    origin, head, recorded = routes.route(request)
+    return SimpleNamespace(origin=origin, recorded=recorded), parse_request_head(head)
 
 
 @pytest.mark.parametrize(
