@@ -27,6 +27,11 @@ class StreamEvent:
     data: bytes  # the payload, unwrapped: JSON as a rule, but also `[DONE]`, a torn end or nothing
     value: JsonObject | None  # what to feed to a fold
     _rewrite: Callable[["StreamEvent", bytes], bytes]
+    _named: bool = False  # `value` has the payload under the event's name
+
+    def data_for(self, value: JsonObject) -> bytes:
+        """The payload that would give `value`."""
+        return orjson.dumps(value[self.name] if self._named else value)
 
     def with_data(self, new: bytes) -> bytes:
         """`raw` with another payload."""
@@ -136,7 +141,8 @@ def _aws_event(frame: eventstream.Frame) -> StreamEvent:
     if ":error-code" in headers:  # a failure of the service itself, told in headers alone
         error = {"type": headers[":error-code"], "message": headers.get(":error-message", "")}
         return StreamEvent(raw, "error", payload, {"error": error}, _rewrite_frame)
-    return StreamEvent(raw, name, payload, None if value is None else {name: value}, _rewrite_frame)
+    named = None if value is None else {name: value}
+    return StreamEvent(raw, name, payload, named, _rewrite_frame, _named=True)
 
 
 def _rewrite_frame(event: StreamEvent, new: bytes) -> bytes:

@@ -5,13 +5,18 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-import orjson
-
-from tapd.llm.dialect import MALFORMED, Delta, Dialect, Path
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.dialect import MALFORMED, Delta, Dialect
+from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
 from tapd.llm.streams import EventReader, StreamEvent, event_reader
 from tapd.record.masking import Masker
+from tapd.record.masking.replies import (
+    Fragment,
+    guess_texts,
+    mask_document,
+    mask_stream,
+    without_token_lists,
+)
 from tapd.store.exchange import Headers, read_events, read_message, read_reply
 from tapd.store.live import LiveBlock
 
@@ -89,7 +94,7 @@ class Answer:
 
     def live_blocks(self, masker: Masker) -> list[LiveBlock]:
         return [
-            LiveBlock(first.kind, masker.settled("".join(_texts(deltas))), masker.text(first.name))
+            LiveBlock(first.kind, masker.settled(_text(deltas)), masker.text(first.name))
             for deltas in self._blocks.values()
             if (first := deltas[0][1]).kind in _SHOWN_LIVE
         ]
@@ -101,10 +106,7 @@ class Answer:
         if self._reader:
             self._take(self._reader.receive_eof())
         sent = b"".join([*(event.raw for event in self._events), *self._plain])
-        if self._events:
-            body = self._masked_stream(masker, sent, cut=cut or self._full)
-        else:
-            body = mask_cut(masker, sent) if cut or self._full else masker.body(sent)
+        body = self._masked(masker, sent, cut=cut or self._full)
         if signs_in and "eventstream" not in self.content_type:
             body = masker.sign_in(body)
         message = None
@@ -152,74 +154,23 @@ class Answer:
         self._events += events
         self._times += [self._latest_ms] * len(events)
 
-    def _masked_stream(self, masker: Masker, sent: bytes, *, cut: bool) -> bytes:
-        edited = self._mask_across_deltas(masker, unfinished=not self.finished)
-        if self._fold is None:
-            edited = _mask_unknown_deltas(masker, self._events)
-        binary = "eventstream" in self.content_type
-        readable = b"\n".join(event.data for event in self._events) if binary else sent
-        if not (edited or cut) and masker.body(readable) == readable:
-            return sent
-        masked = []
-        for index, event in enumerate(self._events):
-            data = orjson.dumps(edited[index]) if index in edited else event.data
-            torn = event is self._events[-1] and event.value is None
-            raw = event.with_data(mask_cut(masker, data) if torn else masker.body(data))
-            masked.append(raw if binary else masker.body(raw))  # comments and ids too
-        return b"".join(masked)
-
-    def _mask_across_deltas(self, masker: Masker, *, unfinished: bool) -> dict[int, Json]:
-        """The events, by index, whose text had a part in a secret, with that part replaced."""
-        edited: dict[int, Json] = {}
-        blocks = [each for each in self._blocks.values() if each[0][1].kind != "signature"]
-        for _ in range(2):  # a secret learnt in one block may stand bare in an earlier one
-            for deltas in blocks:
-                masked = masker.fragments(_texts(deltas), unfinished=unfinished)
-                for (index, delta), text in zip(deltas, masked, strict=True):
-                    if text != delta.text and delta.path:
-                        value = edited.get(index, self._events[index].value)
-                        edited[index] = _replaced(value, delta.path, text)
-            if not edited:
-                break
-        return edited
+    def _masked(self, masker: Masker, sent: bytes, *, cut: bool) -> bytes:
+        if not self._events:
+            masked = mask_document(masker, sent, cut=cut)
+            return sent if masked == sent else without_token_lists(masked)
+        texts = [
+            [Fragment(index, delta.path, delta.text) for index, delta in deltas]
+            for deltas in self._blocks.values()
+            if deltas[0][1].kind != "signature"
+        ]
+        return mask_stream(
+            masker,
+            self._events,
+            texts or guess_texts(self._events),
+            binary="eventstream" in self.content_type,
+            unfinished=not self.finished if texts else cut,
+        )
 
 
-def mask_cut(masker: Masker, data: bytes) -> bytes:
-    """Mask bytes that stop short, perhaps with the start of a secret."""
-    data = masker.body(data)
-    tail = data[-4096:].decode("latin-1")
-    [masked] = masker.fragments([tail], unfinished=True)
-    return data[:-4096] + masked.encode("latin-1")
-
-
-def _mask_unknown_deltas(masker: Masker, events: list[StreamEvent]) -> dict[int, Json]:
-    """In a stream of no known API, take the strings at one path in each event for one text."""
-    texts: defaultdict[Path, list[tuple[int, str]]] = defaultdict(list)
-    for index, event in enumerate(events):
-        pending: list[tuple[Path, Json]] = [((), event.value)]
-        while pending:
-            path, value = pending.pop()
-            if type(value) is str:
-                texts[path].append((index, value))
-            elif type(value) in (dict, list) and len(path) < 8:
-                members = value.items() if type(value) is dict else enumerate(value)
-                pending += [((*path, key), member) for key, member in members]
-    edited: dict[int, Json] = {}
-    for path, parts in texts.items():
-        masked = masker.fragments([text for _, text in parts])
-        for (index, before), text in zip(parts, masked, strict=True):
-            if text != before:
-                edited[index] = _replaced(edited.get(index, events[index].value), path, text)
-    return edited
-
-
-def _texts(deltas: list[tuple[int, Delta]]) -> list[str]:
-    return [delta.text for _, delta in deltas]
-
-
-def _replaced(value: Json, path: Path, text: str) -> Json:
-    if not path:
-        return text
-    copy = value.copy()
-    copy[path[0]] = _replaced(value[path[0]], path[1:], text)
-    return copy
+def _text(deltas: list[tuple[int, Delta]]) -> str:
+    return "".join(delta.text for _, delta in deltas)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import orjson
 
 from tapd.llm.jsontext import JsonObject, loads
-from tapd.record.scribe import Call, Scribe, Sent
+from tapd.record.call import Call, Sent
+from tapd.record.scribe import Scribe
 from tapd.wire.coding import CodingError, Decoder
 from tapd.wire.http import Head, parse_request_head, parse_response_head
 from tapd.wire.tee import Frame, Kind
@@ -89,7 +90,9 @@ class _Exchange:
 
     def _store_request(self) -> Call:
         if self.call is None:
-            sent = self._sent._replace(body=b"".join(self._body), lacks=self._lacks)
+            sent = self._sent._replace(
+                body=b"".join(self._body), lacks=self._lacks, cut=bool(self._lacks)
+            )
             self._body.clear()
             self.call = self._scribe.begin(sent, upstream=self.caller is not None)
             if self.caller:

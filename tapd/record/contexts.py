@@ -19,22 +19,24 @@ class Earlier(NamedTuple):
     body: Body
     request: JsonObject  # with its whole context
     message: JsonObject
-    size: int
 
 
 class Contexts:
     def __init__(self, root: Path, session_id: str, flush: Callable[[], object]) -> None:
         self._root, self._session_id, self._flush = root, session_id, flush
         self._kept: dict[str, Earlier] = {}
+        self._sizes: dict[str, int] = {}
 
     def remember(self, reply_id: str, earlier: Earlier) -> None:
         kept = self._kept
         kept.pop(reply_id, None)
         kept[reply_id] = earlier
+        self._sizes[reply_id] = sum(len(piece.data) for piece in earlier.body.pieces())
         while len(kept) > _KEPT_CONTEXTS or (
-            len(kept) > 1 and sum(each.size for each in kept.values()) > _KEPT_BYTES
+            len(kept) > 1 and sum(self._sizes.values()) > _KEPT_BYTES
         ):
-            del kept[next(iter(kept))]
+            oldest = next(iter(kept))
+            del kept[oldest], self._sizes[oldest]
 
     def find(self, reply_id: str) -> Earlier | None:
         return self._kept.get(reply_id) or self._stored(reply_id)
@@ -47,5 +49,5 @@ class Contexts:
                 turn = store.session(row.session).turn(row.number)
                 if turn.context_json and turn.message:
                     number = row.number if row.session == self._session_id else None
-                    return Earlier(number, Body([b""], []), turn.context_json, turn.message, 0)
+                    return Earlier(number, Body([b""], []), turn.context_json, turn.message)
         return None

@@ -2,7 +2,9 @@
 
 from tapd.llm.dialects.reading import read_error
 from tapd.record.answer import Answer, Masked
+from tapd.store.indexing import INTERRUPTED
 from tapd.store.rows import State
+from tapd.wire.relay import CLIENT_HUNG_UP, STOPPED
 
 _MAX_ERROR = 2000
 
@@ -11,9 +13,7 @@ def outcome_of(answer: Answer, masked: Masked, broke_off: str) -> tuple[State, s
     """`broke_off` is what the connection reported, if it did not end well."""
     reply = masked.reply
     if answer.status is None:
-        gave_up = broke_off.startswith(
-            ("the client", "the caller", "tapd stopped", "the recording")
-        )
+        gave_up = broke_off in (CLIENT_HUNG_UP, STOPPED, INTERRUPTED)
         return "aborted" if gave_up else "failed", broke_off or "no response came"
     if reply and reply.error:
         return "failed", reply.error[:_MAX_ERROR]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tapd.llm.jsontext import JsonObject, loads
-from tapd.record.scribe import Call, Scribe, Sent
+from tapd.record.call import Call, Sent
+from tapd.record.scribe import Scribe
 from tapd.record.sorting import route_of
 from tapd.wire.http import ResponseHead
 from tapd.wire.tee import Frame, Kind

@@ -92,6 +92,7 @@ class Catalog:
         if self._connection is None or (self._inode != self._current_inode() and not self.detached):
             self.close()
             with self._alone():
+                self._inode = self._current_inode()  # for `discard`, should this fail
                 self._connection = self._connect()
                 self._inode = self._current_inode()
         return self._connection

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,13 +22,15 @@ _TURN_COLUMNS = ", ".join(["s.id", *(f"t.{name}" for name in TurnRow._fields[1:]
 class Store:
     """May be kept open for long: each query sees what other processes have stored by then."""
 
-    def __init__(self, root: Path | None = None) -> None:
+    def __init__(
+        self, root: Path | None = None, on_progress: Callable[[int, int], None] = lambda *_: None
+    ) -> None:
+        self.on_progress = on_progress  # while the catalog is built again
         self.root = root or home.store_root()
         self.catalog = Catalog(self.root)
         try:
             home.prepare(self.root)
-            self.catalog.db  # noqa: B018
-        except (OSError, sqlite3.Error) as error:
+        except OSError as error:
             if not os.access(self.root, os.R_OK | os.X_OK) or not self.root.is_dir():
                 raise TapdError(f"cannot open the store: {error}; check TAPD_HOME") from None
             self.catalog.detach()
@@ -40,9 +43,14 @@ class Store:
         """Take in what dead recorders left behind. Returns the sessions that are running."""
         try:
             return self._refresh()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             self._recover_from(error)
             return self._refresh()
+
+    def rebuild_catalog(self) -> None:
+        if not self.catalog.detached:
+            self.catalog.discard()
+        self.refresh()
 
     def sessions(self, limit: int | None = None, only: str | None = None) -> list[SessionRow]:
         """The newest first; or `only` the one with that id."""
@@ -154,16 +162,28 @@ class Store:
     def _refresh(self) -> set[str]:
         self.catalog.db  # noqa: B018 - a new catalog marks every session
         names = home.stored_sessions if self.catalog.detached else live.marked
-        return {name for name in names(self.root) if self.reindex(name)}
+        # The oldest first, so that a rebuilt catalog has turns in the order that they came in.
+        lagging = sorted(names(self.root), key=self._last_written)
+        running = set()
+        for done, session_id in enumerate(lagging):
+            self.on_progress(done, len(lagging))
+            if self.reindex(session_id):
+                running.add(session_id)
+        return running
+
+    def _last_written(self, session_id: str) -> float:
+        with suppress(FileNotFoundError):
+            return home.segment_path(self.root, session_id).stat().st_mtime
+        return 0
 
     def _unmark(self, session_id: str) -> None:
         if not self.catalog.detached:
             live.unmark(self.root, session_id)
 
-    def _recover_from(self, error: sqlite3.Error) -> None:
+    def _recover_from(self, error: sqlite3.Error | OSError) -> None:
         if self.catalog.detached:
             raise TapdError(f"cannot read the catalog in {self.root}: {error}") from error
-        if is_corrupt(error):
+        if isinstance(error, sqlite3.Error) and is_corrupt(error):
             self.catalog.discard()
         else:  # a full disk, or a lock that is never given up
             self.catalog.detach()

@@ -49,6 +49,7 @@ class KeptSheets:
         latest = dict(list(sheets.items())[-MAX_KEPT:])
         draft = self._path.with_suffix(f".{os.urandom(6).hex()}")
         try:
+            draft.touch(0o600)
             draft.write_bytes(orjson.dumps({"version": _version(), "sheets": latest}))
             draft.replace(self._path)
         except OSError:

@@ -58,7 +58,7 @@ def mask_stream(
         return sent
     masked = []
     for index, event in enumerate(events):
-        data = without_token_lists(orjson.dumps(edited[index]) if index in edited else event.data)
+        data = without_token_lists(event.data_for(edited[index]) if index in edited else event.data)
         raw = event.with_data(mask_document(masker, data, cut=torn and event is events[-1]))
         masked.append(raw if binary else masker.body(raw))  # comments and ids too
     return b"".join(masked)

@@ -1,0 +1,125 @@
+"""Stores requests: masked, split, given their context and their place among the threads."""
+
+from contextlib import suppress
+
+from tapd.llm.dialect import MALFORMED, Dialect, Memo
+from tapd.llm.jsontext import JsonObject
+from tapd.record.answer import Masked
+from tapd.record.call import Call, present
+from tapd.record.contexts import Contexts, Earlier
+from tapd.record.headlines import prompt_of
+from tapd.record.masking import Masker
+from tapd.record.masking.replies import mask_document
+from tapd.record.novelty import Novelty
+from tapd.record.sorting import is_vendor
+from tapd.record.splitting import Splitter
+from tapd.record.threads import Threads
+from tapd.store.body import Body, Piece
+from tapd.store.exchange import read_request
+from tapd.store.writer import SessionWriter
+
+MAX_ASIDE_REQUEST = 16 * 2**10
+
+
+class _Draft:
+    """A request's record in the making."""
+
+    def __init__(self, call: Call, masker: Masker) -> None:
+        sent = call.sent
+        self.headers = masker.headers(sent.headers)
+        self.path = masker.target(sent.path)
+        self.lacks = list(sent.lacks)
+        self.is_turn = not (call.route.is_aside or call.upstream)
+        self.bodies: list[Body] = []  # as sent, unless it is empty; then as rebuilt
+        self.request: JsonObject | None = None  # the value of the last of them
+        self.continues: int | None = None
+
+
+class Intake:
+    def __init__(self, writer: SessionWriter, masker: Masker, contexts: Contexts) -> None:
+        self._writer, self._masker, self._contexts = writer, masker, contexts
+        self._splitter = Splitter(masker)
+        self._memo, self._memo_age = Memo(), 0
+        self._novelty = Novelty()
+        self._threads = Threads(writer.threads)
+
+    def store(self, call: Call) -> None:
+        """Raises OSError if the disk is full, and may then be asked again."""
+        sent, dialect = call.sent, call.route.dialect
+        draft = _Draft(call, self._masker)
+        if body := self._masked_body(call, draft):
+            draft.bodies, draft.request = [body], body.parse()
+        if dialect and draft.request is not None:
+            with suppress(*MALFORMED):
+                draft.is_turn = draft.is_turn and not dialect.is_warm_up(draft.request)
+                self._rebuild(dialect, draft.request, draft)
+            call.context = None if call.upstream else (draft.bodies[-1], draft.request)
+        stated = draft.request.get("model") if draft.request else None
+        call.model = stated if type(stated) is str else ""
+
+        fields = {"time": sent.time, "method": sent.method, "origin": sent.origin}
+        fields |= {"path": draft.path, "headers": draft.headers, "transport": sent.transport}
+        fields |= present(protocol=dialect and dialect.name, lacks=draft.lacks)
+        fresh = {piece for body in draft.bodies for piece in body.pieces() if not piece.place}
+        if draft.is_turn:
+            self._store_turn(call, draft, fields, fresh)
+        else:
+            call.request_at = self._writer.add_request(fields, draft.bodies)
+            for piece in () if call.upstream else fresh:
+                piece.place = None  # so that it is new to the first turn that carries it
+        call.sent = sent._replace(body=b"")
+
+    def settle(self, call: Call, masked: Masked, *, failed: bool) -> None:
+        """Learn from a reply what later requests may refer to."""
+        reply = masked.reply
+        if reply and reply.id and masked.message and call.context:
+            self._contexts.remember(reply.id, Earlier(call.number, *call.context, masked.message))
+        if call.number:
+            with suppress(*MALFORMED):
+                self._novelty.add(block.digest for block in (reply.blocks if reply else ()))
+                self._threads.settle(call.number, reply, failed)
+
+    def _masked_body(self, call: Call, draft: _Draft) -> Body | None:
+        data, route = call.sent.body, call.route
+        if isinstance(data, Body):
+            return data
+        if not (route.dialect or route.counts_tokens):
+            if draft.is_turn and is_vendor(call.sent.origin):
+                draft.is_turn = b'"model"' in data
+            if not draft.is_turn and len(data) > MAX_ASIDE_REQUEST:
+                draft.lacks.append(f"the request's {len(data):,} bytes: it is not a model call")
+                return None
+            data = self._masker.sign_in(data)
+        if data and call.sent.cut:
+            return Body.whole(Piece(mask_document(self._masker, data, cut=True)))
+        return self._splitter.split(data) if data else None
+
+    def _rebuild(self, dialect: Dialect, request: JsonObject, draft: _Draft) -> None:
+        if not (reply_id := dialect.continues(request)):
+            return
+        if earlier := self._contexts.find(reply_id):
+            whole = dialect.rebuild(earlier.request, earlier.message, request)
+            draft.bodies.append(Body.of(whole, [earlier.body, *draft.bodies]))
+            draft.request, draft.continues = whole, earlier.turn
+        else:
+            draft.lacks.append(f"the earlier context: reply {reply_id} was not recorded")
+
+    def _store_turn(self, call: Call, draft: _Draft, fields: JsonObject, fresh: set[Piece]) -> None:
+        if self._memo_age != self._splitter.sweeps:
+            self._memo, self._memo_age = Memo(), self._splitter.sweeps
+        dialect, number = call.route.dialect, self._writer.turns + 1
+        conversation = read_request(dialect, draft.path, draft.request, self._memo)
+        unseen = draft.bodies[-1].only(fresh).parse() if conversation else None
+        news = self._novelty.sift(read_request(dialect, draft.path, unseen, self._memo))
+        if conversation:
+            call.model = conversation.model
+            fields |= present(prompt=prompt_of(conversation, news.digests), repeats=news.repeats)
+        named = {name.lower(): value for name, value in draft.headers}
+        try:
+            place = self._threads.place(number, named, draft.request, conversation, draft.continues)
+        except MALFORMED:  # content nested too deep to have a digest
+            place = self._threads.place(number, named, None, None, None)
+        fields |= present(turn=number, model=call.model[:200], **place._asdict())
+        call.request_at = self._writer.add_request(fields, draft.bodies, news.document)
+        call.number = number
+        self._novelty.add(news.digests)
