@@ -7,7 +7,7 @@ from tapd.llm.dialect import Memo
 from tapd.llm.dialects.reading import without
 from tapd.llm.jsontext import Json, JsonObject
 
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # Where the other APIs keep what Chat calls by these names.
 _PLACES = {
     "anthropic": {
@@ -43,9 +43,9 @@ class Policies(Protocol):
 def with_parameters(protocol: str, request: JsonObject, parameters: JsonObject) -> JsonObject:
     """`request` with `parameters`, which have Chat's names and shapes, set in its own API's."""
     for name, value in parameters.items():
-        if name in _TOKEN_LIMITS:
+        if name in TOKEN_LIMITS:
             own = "max_completion_tokens" if "max_completion_tokens" in request else "max_tokens"
-            name, request = own, without(request, *_TOKEN_LIMITS)
+            name, request = own, without(request, *TOKEN_LIMITS)
         elif name == "response_format" and protocol != "openai_chat":
             value = _output_format(protocol, value)
         elif name == "stop" and isinstance(value, str):

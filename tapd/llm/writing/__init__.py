@@ -5,6 +5,7 @@ event by event (`*_reply`), requests (`*_request`) and errors (`failures`).
 """
 
 from binascii import b2a_base64
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,13 +19,16 @@ from tapd.llm.writing.chat_reply import ChatWriter
 from tapd.llm.writing.names import ToolName
 from tapd.llm.writing.other_replies import CompletionsWriter, ConverseWriter, GeminiWriter
 from tapd.llm.writing.responses_reply import ResponsesWriter
-from tapd.llm.writing.writer import Writer
+from tapd.llm.writing.writer import LiveWriter, Writer
 from tapd.wire import eventstream
 
-_WRITERS: dict[str, type[Writer]] = {
+_LIVE_WRITERS: dict[str, type[LiveWriter]] = {
     "anthropic": AnthropicWriter,
     "openai_chat": ChatWriter,
     "openai_responses": ResponsesWriter,
+}
+_WRITERS: dict[str, type[Writer]] = {
+    **_LIVE_WRITERS,
     "openai_completions": CompletionsWriter,
     "gemini": GeminiWriter,
     "bedrock_converse": ConverseWriter,
@@ -67,6 +71,11 @@ def write_message(protocol: str, request: JsonObject, reply: Reply) -> JsonObjec
 def write_events(protocol: str, request: JsonObject, reply: Reply) -> list[JsonObject]:
     """`reply` as the API's events without their framing, as a WebSocket carries them."""
     return _writer(protocol, request, reply).stream(reply)
+
+
+def live_writer(protocol: str, request: JsonObject, tools: Mapping[str, ToolName]) -> LiveWriter:
+    """A writer for a reply that is still coming, in Anthropic's API, Chat or Responses."""
+    return _LIVE_WRITERS[protocol](request, tools)
 
 
 def _writer(protocol: str, request: JsonObject, reply: Reply) -> Writer:

@@ -20,7 +20,6 @@ _STOPS = {
 
 
 class AnthropicWriter(LiveWriter):
-    keep_alive = b'event: ping\ndata: {"type":"ping"}\n\n'
     has_free_form_calls = False
     _index = -1
 

@@ -54,7 +54,8 @@ class Failure(Exception):
         if protocol == "anthropic":
             if code == _TOO_LONG_CODE and _TOO_LONG not in message:
                 message = f"{_TOO_LONG}: {message}"
-            return {"type": "error", "error": {"type": kind, "message": message}}
+            details = {"details": {"error_code": code}} if code else {}
+            return {"type": "error", "error": {"type": kind, "message": message, **details}}
         if status == 402:
             kind = code = "insufficient_quota"
         elif status == 413:

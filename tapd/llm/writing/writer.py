@@ -48,7 +48,6 @@ class LiveWriter(Writer):
     resumes opens a new block. The events wait in the writer until they are taken.
     """
 
-    keep_alive: ClassVar[bytes] = b": keep-alive\n\n"
     has_free_form_calls: ClassVar[bool] = True
 
     def __init__(self, request: JsonObject, tools: Mapping[str, ToolName]) -> None:

@@ -1,0 +1,90 @@
+"""`tapd gateway`: serve OpenAI clients from Anthropic, and the reverse."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=3000, metavar="N", help="Default: 3000."
+)
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: loopback only.")
+@click.option("--upstream", metavar="URL", help="Default: the vendor's own API.")
+@click.option(
+    "--upstream-api",
+    type=click.Choice(["anthropic", "openai"], case_sensitive=False),
+    help="What the upstream speaks. Default: anthropic.",
+)
+@click.option("--model", metavar="NAME", help="Serve every call that has no route with this model.")
+@click.option("--config", type=_PATH, metavar="FILE", help="Upstreams, routes and limits, in YAML.")
+@click.option(
+    "--policies",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Default: ./policies.",
+)
+@click.option("--tls", is_flag=True, help="Serve HTTPS, with a certificate from the local CA.")
+@click.option("--no-viewer", is_flag=True, help="Do not start the viewer.")
+@click.option("--no-open", is_flag=True, help="Do not open a browser tab.")
+def gateway(
+    port: int,
+    host: str,
+    upstream: str | None,
+    upstream_api: str | None,
+    model: str | None,
+    config: Path | None,
+    policies: Path | None,
+    tls: bool,
+    no_viewer: bool,
+    no_open: bool,
+) -> None:
+    """Serve any OpenAI or Anthropic client from either provider, and record it, until Ctrl+C.
+
+    The provider's key comes from ANTHROPIC_API_KEY or OPENAI_API_KEY, or from .env.
+
+    \b
+      tapd gateway
+      tapd gateway --upstream-api openai --upstream http://localhost:11434 --model qwen3
+      tapd gateway --config gateway.yaml
+    """
+    from tapd.cli.run import say
+    from tapd.cli.summary import print_summary
+    from tapd.gateway.config_file import read_config, with_dotenv
+    from tapd.gateway.process import Setup, serve_until_signalled
+    from tapd.gateway.serving import own_url
+    from tapd.gateway.token import own_token
+    from tapd.net.listener import listen
+    from tapd.store.home import new_session_id, store_root
+
+    root, session_id = store_root(), new_session_id()
+    variables = with_dotenv(os.environ, Path(), *([config.parent] if config else []))
+    settings = read_config(config, variables, upstream, upstream_api, model)
+    listener = listen(host, port)
+    token = own_token(root, variables)
+    settings = replace(settings, callers={"default": token.value} | settings.callers)
+
+    def announce() -> None:
+        first = settings.upstreams[0]
+        say(f"Serving {first.origin} ({first.api}) on {own_url(listener, tls=tls)} until Ctrl+C.")
+        if token.is_new:
+            say(f"Callers need this token: {token.value}")
+        say(f"The token is in {token.source}")
+        if tls:
+            say(f"Clients must trust {root / 'ca' / 'ca.pem'}")
+        if os.isatty(0) and os.isatty(2) and not no_viewer:
+            from tapd_viewer.shared import ensure_viewer
+
+            say(f"The viewer is at {ensure_viewer(root, open_tab=not no_open, session=session_id)}")
+
+    def viewer_ports() -> list[int]:
+        from tapd_viewer import shared
+
+        return shared.viewer_ports(root)
+
+    setup = Setup(root, session_id, listener, settings, policies or Path("policies"), tls)
+    print_summary(root, session_id, serve_until_signalled(setup, announce, say, viewer_ports))

@@ -1,0 +1,146 @@
+"""Upstream replies, kept as they came so that a hit takes the same way as a miss."""
+
+import asyncio
+import os
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from time import time
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+import zstandard
+from cachetools import LRUCache
+
+from tapd.gateway.config import Caching
+from tapd.gateway.recording import REMOVED_KEY
+from tapd.llm.jsontext import Json, JsonObject
+
+if TYPE_CHECKING:
+    from tapd.record.masking import Masker
+
+_MB = 2**20
+# With any of these, the answer depends on something that the provider keeps and that can change.
+_STATE_ELSEWHERE = ("conversation", "prompt", "background", "container", "thread", "mcp_servers")
+_HEADER = struct.Struct("<d")  # when it was stored
+
+
+class Entry(NamedTuple):
+    stored_at: float
+    body: bytes
+
+
+def cache_key(*parts: Json) -> str | None:
+    """The same for the same values however they were spelt, or None if that cannot be told."""
+    try:
+        canonical = orjson.dumps(_canonical(list(parts)), option=orjson.OPT_SORT_KEYS)
+    except (OverflowError, RecursionError, orjson.JSONEncodeError):
+        return None
+    return sha256(canonical).hexdigest()
+
+
+def _canonical(value: Json) -> Json:
+    kind = type(value)
+    if kind is dict:
+        return {k: v if type(v) is str else _canonical(v) for k, v in value.items()}
+    if kind is list:
+        return [_canonical(item) for item in value]
+    if kind is float and value.is_integer():
+        if abs(value) >= 2**53:  # it may have lost digits when it was parsed
+            raise OverflowError
+        return int(value)
+    return value
+
+
+class _Files(LRUCache[str, int]):
+    """The size of each entry on disk. The entry that is least recently used loses its file."""
+
+    def __init__(self, folder: Path, limit: float, ttl: float) -> None:
+        super().__init__(limit, getsizeof=lambda size: size)
+        self._folder = folder
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = [(path.stat(), path) for path in folder.iterdir()]
+        for status, path in sorted(found, key=lambda pair: pair[0].st_mtime):
+            if status.st_size > limit or status.st_mtime + ttl < time():
+                path.unlink()
+            else:
+                self[path.name] = status.st_size
+
+    def popitem(self) -> tuple[str, int]:
+        key, size = super().popitem()
+        (self._folder / key).unlink(missing_ok=True)
+        return key, size
+
+    def read(self, key: str) -> Entry | None:
+        try:
+            data = zstandard.decompress((self._folder / key).read_bytes())
+            return Entry(_HEADER.unpack_from(data)[0], data[_HEADER.size :])
+        except (OSError, zstandard.ZstdError, struct.error):
+            return None
+
+    def touch(self, key: str) -> None:
+        with suppress(OSError):
+            if self.get(key):
+                os.utime(self._folder / key)
+
+    def write(self, key: str, entry: Entry) -> None:
+        data = _HEADER.pack(entry.stored_at) + entry.body
+        data = zstandard.ZstdCompressor(write_checksum=True).compress(data)
+        if len(data) <= self.maxsize:
+            with suppress(OSError):  # a full disk costs a later miss, and no more
+                self[key] = len(data)
+                (self._folder / key).write_bytes(data)
+
+
+class Cache:
+    def __init__(self, settings: Caching, folder: Path) -> None:
+        self._settings = settings
+        self._memory: LRUCache[str, Entry] = LRUCache(
+            settings.memory_mb * _MB, getsizeof=lambda entry: len(entry.body)
+        )
+        self._files = _Files(folder, settings.disk_mb * _MB, settings.ttl)
+        self._disk = ThreadPoolExecutor(1)  # the only thread that changes `_files`
+
+    def takes(self, request: JsonObject) -> bool:
+        if any(map(request.get, _STATE_ELSEWHERE)):
+            return False
+        if self._settings.calls == "deterministic":
+            return request.get("temperature") == 0
+        return self._settings.calls == "all"
+
+    async def get(self, key: str) -> Entry | None:
+        entry = self._memory.get(key)
+        if entry is None and key in self._files:
+            entry = await asyncio.wrap_future(self._disk.submit(self._files.read, key))
+            if entry:
+                self._remember(key, entry)
+        if entry is None or entry.stored_at + self._settings.ttl < time():
+            return None
+        self._disk.submit(self._files.touch, key)
+        return entry
+
+    def put(self, key: str, body: bytes, message: JsonObject) -> None:
+        """Keep `body` unless it holds a secret, which its `message` shows even if it was split."""
+        text = orjson.dumps(message)
+        if REMOVED_KEY in text or self._masker.body(text) != text:
+            return
+        entry = Entry(time(), body)
+        self._remember(key, entry)
+        self._disk.submit(self._files.write, key, entry)
+
+    @cached_property
+    def _masker(self) -> "Masker":
+        from tapd.record.masking import Masker
+
+        return Masker(os.urandom(16))
+
+    def close(self) -> None:
+        """Wait until all is on disk."""
+        self._disk.shutdown()
+
+    def _remember(self, key: str, entry: Entry) -> None:
+        if len(entry.body) <= self._memory.maxsize:
+            self._memory[key] = entry

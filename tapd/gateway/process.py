@@ -1,0 +1,78 @@
+"""The gateway as a process: with its recorder and its policies, until a signal ends it."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from ssl import SSLContext
+from typing import NamedTuple
+
+import uvloop
+
+from tapd.errors import TapdError
+from tapd.gateway.config import Config
+from tapd.gateway.serving import serving
+from tapd.net.authority import Authority
+from tapd.net.dial import Dialer
+from tapd.net.tee import Tee
+from tapd.record.supervisor import Recorder
+
+
+class Setup(NamedTuple):
+    root: Path
+    session_id: str
+    listener: socket.socket
+    config: Config
+    policies: Path
+    tls: bool
+
+
+def serve_until_signalled(
+    setup: Setup,
+    on_ready: Callable[[], None],
+    report: Callable[[str], None],
+    other_ports: Callable[[], Iterable[int]],
+) -> list[str]:
+    """Returns what went wrong with the recording. `other_ports` are tapd's too, so no upstream."""
+    root, listener = setup.root, setup.listener
+    tls = _tls_context(root, listener) if setup.tls else None
+    about = {"client": "gateway", "mode": "gateway", "command": [], "project": os.getcwd()}
+    recorder = Recorder(root, setup.session_id, about)
+
+    async def serve() -> list[str]:
+        loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                loop.add_signal_handler(number, stopped.set)
+        loop.set_exception_handler(lambda _, context: report(_fault(context.get("exception"))))
+        dialer = Dialer.from_environment(os.environ, other_ports)
+        tee = Tee(recorder.start)
+        try:
+            async with serving(listener, setup.config, (), dialer, tee, root, tls):
+                gc.freeze()
+                gc.set_threshold(20_000)  # a parsed request is many objects, and no cycles
+                try:
+                    await asyncio.to_thread(on_ready)
+                except TapdError as error:
+                    report(f"tapd: {error}")
+                await stopped.wait()
+        finally:
+            await tee.close()
+        return tee.problems()
+
+    return uvloop.run(serve()) + recorder.finish()
+
+
+def _tls_context(root: Path, listener: socket.socket) -> SSLContext:
+    address = listener.getsockname()[0]
+    own_name = socket.gethostname() if address in ("0.0.0.0", "::") else address
+    names = dict.fromkeys(("localhost", "127.0.0.1", "::1", own_name))
+    return Authority(root / "ca").server_context(*names)
+
+
+def _fault(error: BaseException | None) -> str:
+    # Only the kind: the message may quote what a caller sent.
+    return f"tapd: the gateway met a fault of its own ({type(error).__name__})"

@@ -1,0 +1,73 @@
+"""The Responses API over a WebSocket, where each message from the caller is one call."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+
+from tapd.gateway import intake
+from tapd.gateway.call import Call
+from tapd.gateway.outputs import SocketOutput
+from tapd.gateway.passage import Incoming
+from tapd.gateway.recording import Tape
+from tapd.gateway.services import Services
+from tapd.llm.dialects.reading import without
+from tapd.llm.jsontext import loads
+from tapd.llm.writing.failures import Failure, bad_field
+from tapd.net.server import Request, Response
+from tapd.wire.http import write_request_head
+
+_PROTOCOL = "openai_responses"
+_OF_THE_UPGRADE = ("upgrade", "connection", "sec-websocket-")
+
+
+class ResponsesSocket:
+    """Calls with one `stream_id` are answered in order, and the others meanwhile."""
+
+    def __init__(self, services: Services, request: Request, response: Response) -> None:
+        self._services, self._request = services, request
+        self._socket = response.websocket()
+        self._lanes: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+        fields = [f for f in request.headers if not f[0].lower().startswith(_OF_THE_UPGRADE)]
+        self._recorded_head = write_request_head("POST", request.target, fields, "")
+
+    async def serve(self) -> None:
+        calls: set[asyncio.Task[None]] = set()
+        try:
+            while (message := await self._socket.receive()) is not None:
+                raw = message.encode() if isinstance(message, str) else message
+                calls.add(call := asyncio.create_task(self._answer(raw)))
+                call.add_done_callback(calls.discard)
+        finally:
+            for call in calls:
+                call.cancel()
+
+    async def _answer(self, raw: bytes) -> None:
+        services, stream_id = self._services, _stream_id(raw)
+        async with self._lanes[stream_id]:
+            body = services.keys.removed_from(raw)
+            tape = Tape(services.tee, services.origin, self._recorded_head, body)
+            output = SocketOutput(tape, self._socket, stream_id)
+            await Call(services, _PROTOCOL, output).run(lambda: self._receive(raw))
+
+    def _receive(self, raw: bytes) -> Incoming:
+        guard, head = self._services.guard, self._request.head
+        guard.admit(self._request.peer, head)
+        if len(raw) > (limit := self._services.config.limits.request_bytes):
+            raise Failure(413, f"the message is longer than {limit:,} bytes")
+        incoming = intake.parse(_PROTOCOL, guard.caller(head), head, raw)
+        if incoming.request.get("type") != "response.create":
+            raise bad_field("type", "expected response.create")
+        request = without(incoming.request, "type", "stream_id") | {"stream": True}
+        if request.get("generate") is not False:
+            request.pop("generate", None)
+        incoming.request, incoming.is_as_received = request, False
+        return incoming
+
+
+def _stream_id(raw: bytes) -> str | None:
+    if b'"stream_id"' in raw:
+        with suppress(ValueError):
+            match loads(raw):
+                case {"stream_id": str(stream_id)}:
+                    return stream_id
+    return None

@@ -1,0 +1,27 @@
+"""What all calls share."""
+
+from dataclasses import dataclass, field
+
+from tapd.gateway.cache import Cache
+from tapd.gateway.config import Config
+from tapd.gateway.decision import Policies
+from tapd.gateway.guards import Guard
+from tapd.gateway.history import History
+from tapd.gateway.reasoning import Reasoning
+from tapd.gateway.recording import Keys
+from tapd.gateway.upstream import Upstreams
+from tapd.net.tee import Tee
+
+
+@dataclass(slots=True)
+class Services:
+    origin: str  # the gateway's own
+    config: Config
+    guard: Guard
+    policies: Policies
+    cache: Cache
+    upstreams: Upstreams
+    tee: Tee
+    keys: Keys
+    history: History = field(default_factory=History)
+    reasoning: Reasoning = field(default_factory=Reasoning)

@@ -1,0 +1,62 @@
+"""Puts a gateway together, and takes it apart again."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from ssl import SSLContext
+
+from tapd.gateway.app import Gateway
+from tapd.gateway.cache import Cache
+from tapd.gateway.config import Config
+from tapd.gateway.decision import Policies
+from tapd.gateway.guards import Guard
+from tapd.gateway.recording import Keys
+from tapd.gateway.services import Services
+from tapd.gateway.upstream import Upstreams
+from tapd.net.client import Client
+from tapd.net.dial import Dialer
+from tapd.net.server import Server
+from tapd.net.tee import Tee
+
+
+def own_url(listener: socket.socket, *, tls: bool) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http{'s' * tls}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+@asynccontextmanager
+async def serving(
+    listener: socket.socket,
+    config: Config,
+    policies: Policies,
+    dialer: Dialer,
+    tee: Tee,
+    root: Path,
+    tls: SSLContext | None = None,
+) -> AsyncIterator[None]:
+    """Serve on `listener` while entered. `root` is the store, where the cache is kept."""
+    async with AsyncExitStack() as stack:
+        dialer.refuse(lambda: [listener.getsockname()[1]])
+        if any(upstream.origin.startswith("https") for upstream in config.upstreams):
+            dialer.warm_up()
+        stack.callback((client := Client(dialer)).close)
+        stack.callback((cache := Cache(config.cache, root / "gateway-cache")).close)
+        keys = Keys(upstream.key for upstream in config.upstreams)
+        services = Services(
+            own_url(listener, tls=tls is not None),
+            config,
+            Guard(config.callers, config.limits),
+            policies,
+            cache,
+            Upstreams(client, tee, keys),
+            tee,
+            keys,
+        )
+        gateway = Gateway(services)
+        limit = config.limits.request_bytes
+        server = Server(gateway.handle, tls=tls, max_body=limit, screen=gateway.screen)
+        await server.start(listener)
+        stack.push_async_callback(server.close)
+        yield

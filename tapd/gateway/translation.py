@@ -1,0 +1,178 @@
+"""A call that crosses from one API to another, by way of the conversation model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import orjson
+
+from tapd.gateway.config import Route
+from tapd.gateway.ordering import OneAtATime
+from tapd.gateway.outputs import Output
+from tapd.gateway.passage import Incoming, Passage
+from tapd.gateway.reasoning import Reasoning, lacks_thinking
+from tapd.gateway.upstream import request_headers
+from tapd.llm.dialect import Delta, Fold
+from tapd.llm.dialects import dialect_named
+from tapd.llm.jsontext import JsonObject
+from tapd.llm.model import Block, Reply, Thinking, ToolCall
+from tapd.llm.streams import StreamEvent
+from tapd.llm.writing import live_writer
+from tapd.llm.writing.anthropic_request import AnthropicRequest
+from tapd.llm.writing.chat_request import ChatRequest
+from tapd.llm.writing.failures import Failure
+from tapd.llm.writing.names import chat_id, fresh_id, portable, wrapped_id
+from tapd.llm.writing.options import read_options
+from tapd.llm.writing.responses_reply import ResponsesWriter
+from tapd.llm.writing.seals import UNSIGNED, seal
+
+_ID_PREFIXES = {"anthropic": "msg_", "openai_chat": "chatcmpl-", "openai_responses": "resp_"}
+
+
+class Translation(Passage):
+    def __init__(self, incoming: Incoming, route: Route, reasoning: Reasoning) -> None:
+        super().__init__(incoming, route)
+        self.protocol = route.upstream.protocol_for(incoming.protocol)
+        self.headers = request_headers(route.upstream)
+        self._from_chat = self.protocol == "openai_chat"
+        self._reasoning, self._owner = reasoning, (incoming.caller, route.upstream.name)
+        self._order = OneAtATime()
+        self._started = self._pinged = False
+        self._first_call_id = ""
+        self._write_request()
+
+    def _write_request(self) -> None:
+        protocol, request = self._incoming.protocol, self._incoming.request
+        dialect = dialect_named(protocol)
+        if earlier := dialect.continues(request):
+            raise _history_is_missing(protocol, earlier)
+        conversation = dialect.read_request("", request, self._incoming.memo)
+        options = read_options(protocol, conversation.parameters)
+        if request.get("functions"):
+            options.parallel_calls = False  # the reply has room for one
+        writer = (ChatRequest if self._from_chat else AnthropicRequest)(self.route.model, options)
+        sent = writer.write(conversation)
+        self.dropped = writer.dropped + sorted(set(_unread_details(request)))
+        if self._from_chat:
+            self._reasoning.restore_to_chat(self._owner, sent["messages"])
+        else:
+            self._reasoning.restore_to_anthropic(self._owner, sent["messages"])
+            if "budget_tokens" in sent.get("thinking", ()) and lacks_thinking(sent["messages"]):
+                del sent["thinking"]
+                self.dropped.append("reasoning_effort")
+        self.request = self._adjusted(sent)
+        self.body = orjson.dumps(self.request)
+        self._writer = live_writer(protocol, request, writer.tools)
+
+    def whole(self, raw: bytes, message: JsonObject, reply: Reply) -> bytes:
+        if not (message.get("choices") if self._from_chat else "content" in message):
+            raise Failure(502, f"the upstream sent no reply: {raw[:200]!r}", "upstream_error")
+        reply = replace(self._named(reply), blocks=tuple(map(self._for_caller, reply.blocks)))
+        self._conclude(message, reply)
+        self.response = self._writer.body(reply)
+        return orjson.dumps(self.response)
+
+    def pass_on(self, event: StreamEvent, deltas: Sequence[Delta], fold: Fold) -> None:
+        if not event.value or event.name == "ping":
+            self._pinged = True
+            return
+        if not self._started:
+            self._start(dialect_named(self.protocol).read_reply(fold.message()))
+        if self._from_chat:
+            for delta in deltas:
+                if delta.kind != "other" and self._order.passes(delta):
+                    self._add_from_chat(delta)
+        elif deltas:
+            for delta in deltas:
+                self._add_from_anthropic(delta)
+        elif (block := event.value.get("content_block")) and block["type"] == "redacted_thinking":
+            self._writer.add_block(self._for_caller(Thinking("", block["data"], redacted=True)))
+
+    def take(self, output: Output) -> list[bytes]:
+        pinged, self._pinged = self._pinged, False
+        return output.written(self._writer) or ([*output.pulse] if pinged else [])
+
+    def finish(
+        self, output: Output, last: StreamEvent | None, message: JsonObject, reply: Reply
+    ) -> list[bytes]:
+        if not self._started:
+            self._start(reply)
+        for delta in self._order.rest():
+            self._add_from_chat(delta)
+        self._conclude(message, reply)
+        self._writer.finish(reply)
+        if isinstance(self._writer, ResponsesWriter):
+            self.response = self._writer.response
+        return output.written(self._writer, last=True)
+
+    def fail(self, output: Output, failure: Failure, told: StreamEvent | None) -> list[bytes]:
+        self._writer.fail(failure)
+        return output.written(self._writer)
+
+    def _start(self, reply: Reply) -> None:
+        self._started = True
+        self._writer.start(self._named(reply))
+
+    def _named(self, reply: Reply) -> Reply:
+        reply_id = fresh_id(_ID_PREFIXES[self._incoming.protocol])
+        return Reply(reply_id, reply.model or self.route.model, (), reply.stop, reply.usage)
+
+    def _add_from_chat(self, delta: Delta) -> None:
+        if delta.name:
+            delta = delta._replace(call_id=self._call_id(delta.call_id))
+        self._writer.add(delta)
+        if delta.kind == "thinking" and delta.text:
+            self._writer.add(Delta(delta.block, "signature", UNSIGNED, ()))
+
+    def _add_from_anthropic(self, delta: Delta) -> None:
+        if delta.name:
+            delta = delta._replace(call_id=self._call_id(delta.call_id))
+        elif delta.kind == "signature":
+            delta = delta._replace(text=seal(delta.text))
+        self._writer.add(delta)
+
+    def _for_caller(self, block: Block) -> Block:
+        if isinstance(block, ToolCall) and not block.server:
+            return replace(block, id=self._call_id(block.id))
+        if isinstance(block, Thinking) and self._from_chat:
+            return Thinking(block.text, UNSIGNED if block.text else "")
+        if isinstance(block, Thinking):
+            return Thinking(block.text, seal(block.signature, block.redacted))
+        return block
+
+    def _call_id(self, given: str) -> str:
+        call_id = wrapped_id(given) if self._from_chat or not given else given
+        self._first_call_id = self._first_call_id or call_id
+        return call_id
+
+    def _conclude(self, message: JsonObject, reply: Reply) -> None:
+        if reply.stop in ("schema_enforcement_failed", "error"):
+            raise Failure(502, f"the upstream stopped with {reply.stop}", "upstream_error")
+        if self._first_call_id:
+            resent_as = (chat_id if self._from_chat else portable)(self._first_call_id)
+            self._reasoning.keep(self._owner, resent_as, message)
+
+
+def _history_is_missing(protocol: str, earlier: str) -> Failure:
+    """In the words on which Claude Code and Codex send the whole history instead."""
+    if protocol == "anthropic":
+        message = "thread: the upstream keeps no threads, so send the whole conversation"
+        return Failure(400, message, "thread_unsupported_request", "thread")
+    message = f"previous_response_id: the response {earlier[:80]!r} is not known here"
+    return Failure(400, message, "previous_response_not_found", "previous_response_id")
+
+
+def _unread_details(request: JsonObject) -> Iterator[str]:
+    """The fields of messages that the conversation model has no place for."""
+    items = request.get("messages") or request.get("input")
+    for item in items if type(items) is list else ():
+        if "name" in item and item.get("role") in ("system", "developer", "user", "assistant"):
+            yield "messages.name"
+        content = item.get("content")
+        for part in content if type(content) is list else ():
+            if type(part) is not dict:
+                continue
+            if part.get("citations"):
+                yield "citations"
+            image = part.get("image_url")
+            if image and (image if type(image) is dict else part).get("detail") in ("low", "high"):
+                yield "image detail"

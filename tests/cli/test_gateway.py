@@ -1,0 +1,82 @@
+"""The real command, with its recorder."""
+
+import os
+import re
+import signal
+import ssl
+import subprocess
+from contextlib import closing, contextmanager
+
+import openai
+import pytest
+
+from tapd.python import python_calling
+from tapd.store.history import Store
+from tests.support.gateway import CLAUDE, HELLO, KEY
+from tests.support.provider import Provider, anthropic_error, message, whole
+
+TAPD = python_calling("tapd.cli", "main")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("ANTHROPIC_API_KEY", "TAPD_GATEWAY_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@contextmanager
+def running(*options):
+    """Yields its URL and what it said at the start."""
+    command = [*TAPD, "gateway", "--port", "0", *options]
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as child:
+        try:
+            said = ""
+            while "The token is in" not in said:
+                said += (line := child.stderr.readline())
+                assert line, said
+            yield re.search(r" on (\S+)", said)[1], said
+        finally:
+            child.send_signal(signal.SIGINT)
+            rest = child.stderr.read()
+    assert child.returncode == 0, rest
+
+
+def test_calls_are_recorded_with_their_trace_and_a_hit_costs_nothing(tmp_path, home):
+    (tmp_path / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")
+    with closing(Provider()) as provider, running("--upstream", provider.url) as (url, said):
+        provider.will_say(whole(anthropic_error("api_error", KEY), 500), message("Hi"))
+        token = re.search(r"this token: (\S+)", said)[1]
+        with openai.OpenAI(base_url=url, api_key=token) as client:
+            for _ in range(2):
+                client.chat.completions.create(model=CLAUDE, messages=HELLO, temperature=0)
+    assert provider.received[0].headers["x-api-key"] == KEY
+    with closing(Store(home)) as store:
+        store.refresh()
+        miss, hit = store.select_turns("1")
+    assert (miss.protocol, miss.cache_hit, hit.cache_hit) == ("openai_chat", 0, 1)
+    assert miss.cost > 0 == hit.cost
+    with running("--upstream", provider.url) as (_, said):
+        assert token not in said  # it is printed once
+    assert (home / "gateway-token").read_text().strip() == token
+    assert os.stat(home / "gateway-token").st_mode & 0o077 == 0
+
+
+def test_tls_is_served_with_the_local_ca(home, monkeypatch):
+    monkeypatch.setenv("TAPD_GATEWAY_TOKEN", "my-own")
+    with closing(Provider()) as provider, running("--tls", "--upstream", provider.url) as (url, _):
+        provider.will_say(message("Hi"))
+        http = openai.DefaultHttpxClient(
+            verify=ssl.create_default_context(cafile=home / "ca/ca.pem")
+        )
+        with openai.OpenAI(base_url=url, api_key="my-own", http_client=http) as client:
+            assert client.responses.create(model=CLAUDE, input="Hello").output_text == "Hi"
+    assert url.startswith("https://127.0.0.1:")
+
+
+def test_a_missing_key_is_one_line():
+    done = subprocess.run([*TAPD, "gateway", "--port", "0"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "set ANTHROPIC_API_KEY" in done.stderr
