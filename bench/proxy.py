@@ -17,6 +17,7 @@ import click
 from peers import OUT, ClaudeTap, Mitmproxy, proxy_peers, versions
 
 from tapd.bench.contenders import BareRelay, Contender, Tapd
+from tapd.bench.processes import unwind_on_signals
 from tapd.bench.report import Figure, describe_machine, publish
 from tapd.bench.suite import Plan, latency_figures, session_figures, startup_figures
 from tapd.bench.workloads import SHAPES
@@ -80,6 +81,7 @@ def build_zipapp() -> Tapd:
 
 
 if __name__ == "__main__":
+    unwind_on_signals()
     try:
         main()
     except TapdError as error:

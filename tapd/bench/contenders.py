@@ -81,7 +81,9 @@ class Tapd(Contender):
 
     def serve(self, setting: Setting) -> list[str]:
         mode = ["--intercept", HOST] if setting.forward else ["--target", setting.provider.url]
-        return [*self.command, "proxy", "--no-viewer", "--port", str(setting.port), *mode]
+        # With a child, as most people run it: that takes one more process than `tapd proxy`.
+        child = ["--", "sleep", "86400"]
+        return [*self.command, "--no-viewer", "--port", str(setting.port), *mode, *child]
 
     def certificate(self, setting: Setting) -> Path:
         return Authority(setting.store / "ca").certificate_path

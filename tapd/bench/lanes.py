@@ -92,7 +92,7 @@ def open_lanes(
 
 
 def record(store: Path, calls: Iterable[Call]) -> None:
-    """Make `calls` one session of the store at `store`, by sending them through `tapd proxy`."""
+    """Make `calls` one session of the store at `store`, by sending them through tapd."""
     with scratch_provider(tls=False) as (scratch, provider):
         setting = Setting(scratch, free_port(), provider)
         variables = {"TAPD_HOME": str(store.resolve())}

@@ -30,6 +30,16 @@ def clean_environment(home: Path) -> dict[str, str]:
     return {"HOME": str(home), "PATH": os.defpath, "LANG": "C.UTF-8"}
 
 
+def unwind_on_signals() -> None:
+    """Make SIGTERM and SIGHUP act as Ctrl+C does, so that no server is left running."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+
+
+def _heed_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job hands down SIG_IGN
+
+
 class Server:
     """A command that listens on `port`. It starts at once; `with` waits for it, and stops it."""
 
@@ -48,6 +58,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                preexec_fn=_heed_interrupts,
             )
         self._family: list[psutil.Process] = [self._process]
 
@@ -96,9 +107,9 @@ class Server:
         self._family = [self._process, *self._process.children(recursive=True)]
 
     def stop(self) -> None:
-        """Ask it to stop as a user would, so that it finishes its writing."""
+        """Stop it as Ctrl+C would, so that it finishes its writing."""
         if self._process.poll() is None:
-            self._process.send_signal(signal.SIGINT)
+            os.killpg(self._process.pid, signal.SIGINT)
             try:
                 self._process.wait(_PATIENCE)
             except psutil.TimeoutExpired:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import click
 
 from tapd.bench.contenders import BareRelay, Tapd
+from tapd.bench.processes import unwind_on_signals
 from tapd.bench.report import Figure, as_json, as_markdown, describe_machine
 from tapd.bench.suite import Plan, latency_figures, session_figures, startup_figures
 from tapd.bench.workloads import SHAPES
@@ -38,6 +39,7 @@ def bench(mode: str, shape: str, quick: bool, json_output: bool) -> None:
     as_typed = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1]
     contenders = [Tapd([sys.executable, *map(_from_anywhere, as_typed[1:])]), BareRelay()]
     click.echo(f"Measuring on {describe_machine()}…", err=True)
+    unwind_on_signals()
     figures: list[Figure] = []
     for measure in (latency_figures, session_figures, startup_figures):
         figures += (replace(figure, target=None) for figure in measure(contenders, plan))
