@@ -56,8 +56,10 @@ def gateway(
     from tapd.cli.summary import print_summary
     from tapd.gateway.config_file import read_config, with_dotenv
     from tapd.gateway.process import Setup, serve_until_signalled
-    from tapd.gateway.serving import own_url
+    from tapd.gateway.serving import own_names, own_url
     from tapd.gateway.token import own_token
+    from tapd.launch.steering import CA_FOLDER
+    from tapd.net.authority import Authority
     from tapd.net.listener import listen
     from tapd.store.home import new_session_id, store_root
 
@@ -65,6 +67,7 @@ def gateway(
     variables = with_dotenv(os.environ, Path(), *([config.parent] if config else []))
     settings = read_config(config, variables, upstream, upstream_api, model)
     listener = listen(host, port)
+    authority = Authority(root / CA_FOLDER)
     token = own_token(root, variables)
     settings = replace(settings, callers={"default": token.value} | settings.callers)
 
@@ -73,9 +76,9 @@ def gateway(
         say(f"Serving {first.origin} ({first.api}) on {own_url(listener, tls=tls)} until Ctrl+C.")
         if token.is_new:
             say(f"Callers need this token: {token.value}")
-        say(f"The token is in {token.source}")
         if tls:
-            say(f"Clients must trust {root / 'ca' / 'ca.pem'}")
+            say(f"Clients must trust {authority.certificate_path}")
+        say(f"The token is in {token.source}")
         if os.isatty(0) and os.isatty(2) and not no_viewer:
             from tapd_viewer.shared import ensure_viewer
 
@@ -86,5 +89,6 @@ def gateway(
 
         return shared.viewer_ports(root)
 
-    setup = Setup(root, session_id, listener, settings, policies or Path("policies"), tls)
+    context = authority.server_context(*own_names(listener)) if tls else None
+    setup = Setup(root, session_id, listener, settings, policies or Path("policies"), context)
     print_summary(root, session_id, serve_until_signalled(setup, announce, say, viewer_ports))

@@ -15,7 +15,6 @@ import uvloop
 from tapd.errors import TapdError
 from tapd.gateway.config import Config
 from tapd.gateway.serving import serving
-from tapd.net.authority import Authority
 from tapd.net.dial import Dialer
 from tapd.net.tee import Tee
 from tapd.record.supervisor import Recorder
@@ -27,7 +26,7 @@ class Setup(NamedTuple):
     listener: socket.socket
     config: Config
     policies: Path
-    tls: bool
+    tls: SSLContext | None
 
 
 def serve_until_signalled(
@@ -38,7 +37,6 @@ def serve_until_signalled(
 ) -> list[str]:
     """Returns what went wrong with the recording. `other_ports` are tapd's too, so no upstream."""
     root, listener = setup.root, setup.listener
-    tls = _tls_context(root, listener) if setup.tls else None
     about = {"client": "gateway", "mode": "gateway", "command": [], "project": os.getcwd()}
     recorder = Recorder(root, setup.session_id, about)
 
@@ -51,7 +49,7 @@ def serve_until_signalled(
         dialer = Dialer.from_environment(os.environ, other_ports)
         tee = Tee(recorder.start)
         try:
-            async with serving(listener, setup.config, (), dialer, tee, root, tls):
+            async with serving(listener, setup.config, (), dialer, tee, root, setup.tls):
                 gc.freeze()
                 gc.set_threshold(20_000)  # a parsed request is many objects, and no cycles
                 try:
@@ -64,13 +62,6 @@ def serve_until_signalled(
         return tee.problems()
 
     return uvloop.run(serve()) + recorder.finish()
-
-
-def _tls_context(root: Path, listener: socket.socket) -> SSLContext:
-    address = listener.getsockname()[0]
-    own_name = socket.gethostname() if address in ("0.0.0.0", "::") else address
-    names = dict.fromkeys(("localhost", "127.0.0.1", "::1", own_name))
-    return Authority(root / "ca").server_context(*names)
 
 
 def _fault(error: BaseException | None) -> str:

@@ -95,15 +95,15 @@ class Section:
         return values
 
     def _read_members(self, node: yaml.MappingNode) -> None:
+        own = set()
         for key, value in node.value:
             if key.tag == _MERGE:
                 self._members = Section(value, self._file, self._prefix)._members | self._members
                 continue
-            name = str(key.value)
-            repeated = any(name == earlier.value for earlier, _ in node.value if earlier is not key)
-            self._members[name] = key, value
-            if repeated:
+            self._members[name := str(key.value)] = key, value
+            if name in own:
                 raise self.error(name, "is given twice")
+            own.add(name)
 
     def _get(self, name: str, default: object) -> Any:
         value = self._value(self._members[name][1]) if name in self._members else None

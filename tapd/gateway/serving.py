@@ -26,6 +26,13 @@ def own_url(listener: socket.socket, *, tls: bool) -> str:
     return f"http{'s' * tls}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
+def own_names(listener: socket.socket) -> list[str]:
+    """Those by which callers may reach `listener`, for its certificate."""
+    address = listener.getsockname()[0]
+    name = socket.gethostname() if address in ("0.0.0.0", "::") else address
+    return [*dict.fromkeys(("localhost", "127.0.0.1", "::1", name))]
+
+
 @asynccontextmanager
 async def serving(
     listener: socket.socket,

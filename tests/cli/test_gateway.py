@@ -57,7 +57,7 @@ def test_calls_are_recorded_with_their_trace_and_a_hit_costs_nothing(tmp_path, h
         store.refresh()
         miss, hit = store.select_turns("1")
     assert (miss.protocol, miss.cache_hit, hit.cache_hit) == ("openai_chat", 0, 1)
-    assert miss.cost > 0 == hit.cost
+    assert miss.cost_usd > 0 == hit.cost_usd
     with running("--upstream", provider.url) as (_, said):
         assert token not in said  # it is printed once
     assert (home / "gateway-token").read_text().strip() == token

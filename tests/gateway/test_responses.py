@@ -97,6 +97,20 @@ def test_free_form_tools_and_namespaces_make_the_round_trip(gateway, provider, s
     assert provider.last["messages"][0]["content"] == [said]
 
 
+def test_codex_searches_for_a_tool_which_is_then_offered(gateway, provider, stream):
+    tools = [{"type": "tool_search", "execution": "client", "parameters": {"type": "object"}}]
+    tools.append({"type": "web_search", "external_web_access": True})
+    said = use("toolu_1", "tool_search", query="weather")
+    provider.will_say(message(said), message("Found."))
+    [call] = respond(gateway, stream, tools=tools).output
+    assert (call.type, call.arguments) == ("tool_search_call", {"query": "weather"})
+    found = {"type": "tool_search_output", "call_id": "toolu_1", "tools": [WEATHER]}
+    respond(gateway, stream, tools=tools, input=[call.to_dict(), found])
+    assert provider.last["messages"][0]["content"] == [said]
+    assert [tool["name"] for tool in provider.last["tools"]] == ["tool_search", "weather"]
+    assert gateway.trace["dropped"] == ["tools.web_search"]
+
+
 def test_a_previous_response_is_filled_in_for_its_own_caller_only(start, provider, stream):
     gateway = start(yaml="callers: {other: OTHER}")
     provider.will_say(message("One."), message("Two."))

@@ -44,7 +44,7 @@ class AnthropicRequest(RequestWriter):
         if options.output_format:
             self._write_output_format(body, system)
         self._write_sampling(body)
-        if self._functions:
+        if self._has_tools():
             self._write_tools(body)
         if system:
             body["system"] = system

@@ -43,7 +43,7 @@ class ChatRequest(RequestWriter):
         if self._messages and self._messages[-1]["role"] == "assistant":
             raise no_counterpart("messages", "a prefill, which is a last turn by the assistant,")
         body = {"model": self._model, **self._parameters()}
-        if self._functions:
+        if self._has_tools():
             body |= self._tool_parameters()
         return body | {"messages": self._messages}
 

@@ -69,7 +69,7 @@ def bad_field(name: str, why: str) -> Failure:
     return Failure(400, f"{name}: {why}", param=name)
 
 
-def no_counterpart(name: str, what: str = "this") -> Failure:
+def no_counterpart(name: str, what: str) -> Failure:
     """For a field that would change the answer if it were left out."""
     message = f"{name}: {what} has no counterpart in the upstream's API"
     return Failure(400, message, "unsupported_parameter", name)

@@ -20,6 +20,7 @@ class ToolName(NamedTuple):
     name: str
     namespace: str = ""
     free_form: bool = False  # takes text, which a model without such tools passes as `input`
+    is_search: bool = False  # Codex's own search among the tools that it has held back
 
     @property
     def portable(self) -> str:

@@ -6,6 +6,8 @@ A parameter with no neutral form is named in `dropped`, or refused if the answer
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from orjson import dumps
+
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.writing.failures import bad_field, no_counterpart
 from tapd.llm.writing.names import ToolName
@@ -83,7 +85,7 @@ class _Fields:
             if self._prefix or name not in _ANSWER_DEPENDS_ON:
                 self._dropped.append(self._prefix + name)
             elif value not in (False, _ANSWER_DEPENDS_ON[name]):
-                raise no_counterpart(name)
+                raise no_counterpart(name, f"the value {dumps(value)[:40].decode(errors='ignore')}")
 
 
 def read_options(protocol: str, parameters: JsonObject) -> Options:

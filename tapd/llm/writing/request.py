@@ -8,7 +8,7 @@ from tapd.llm.dialect import Memo
 from tapd.llm.dialects import dialect_named
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.model import Block, Conversation, Opaque, Text, Tool, ToolCall, plain_text
-from tapd.llm.writing.failures import no_counterpart
+from tapd.llm.writing.failures import bad_field, no_counterpart
 from tapd.llm.writing.names import ToolName, portable
 from tapd.llm.writing.options import Options
 
@@ -46,9 +46,10 @@ class RequestWriter(ABC):
         for tool in tools:
             kind = tool.definition.get("type") or "function"
             declared = tool.definition.get(kind) or tool.definition
-            if kind in ("function", "custom"):
+            is_search = kind == "tool_search" and declared.get("execution") == "client"
+            if kind in ("function", "custom") or is_search:
                 free_form = kind == "custom" and tool.schema is None
-                name = ToolName(tool.name, tool.namespace, free_form)
+                name = ToolName(tool.name, tool.namespace, free_form, is_search)
                 schema = _text_input(declared) if free_form else tool.schema or {"properties": {}}
                 schema = schema if "type" in schema else {"type": "object", **schema}
                 strict = bool(declared.get("strict"))
@@ -62,6 +63,11 @@ class RequestWriter(ABC):
             else:
                 raise no_counterpart("tools", f"the provider's own tool {kind!r}")
 
+    def _has_tools(self) -> bool:
+        if not self._functions and self._options.tool_choice not in ("auto", "none"):
+            raise bad_field("tool_choice", "it asks for a call, but there are no tools")
+        return bool(self._functions)
+
     def _call(self, call: ToolCall) -> tuple[str, Json]:
         """The name and the input of a call in the history, as the model made it."""
         if call.server:
@@ -69,8 +75,11 @@ class RequestWriter(ABC):
         name = ToolName(call.name, call.namespace).portable if call.namespace else call.name
         if name not in self.tools:
             name = portable(name)
-        if type(call.input) is str and (tool := self.tools.get(name)) and tool.free_form:
-            return name, {"input": call.input}
+        match self.tools.get(name), call.input:
+            case ToolName(free_form=True), str(text):
+                return name, {"input": text}
+            case ToolName(is_search=True), {"arguments": value}:
+                return name, value
         return name, call.input
 
     def _without_billing_line(self, system: tuple[Block, ...]) -> tuple[Block, ...]:
@@ -108,7 +117,7 @@ class RequestWriter(ABC):
                 return f"The tool {name} is no longer available."
             case "tool_addition", {"tool": {"definition": definition}}:
                 protocol, entries = "anthropic", [definition]
-            case "additional_tools", {"tools": entries}:
+            case "additional_tools" | "tool_search_output", {"tools": entries}:
                 protocol = "openai_responses"
             case _, {"file_id": _} | {"file": {"file_id": _}} | {"source": {"file_id": _}}:
                 raise no_counterpart("file_id", "a stored file")
@@ -117,7 +126,8 @@ class RequestWriter(ABC):
         declaration = {"tools": entries, "messages": []}
         tools = dialect_named(protocol).read_request("", declaration, Memo()).tools
         self._offer(tools)
-        return f"These tools are now available: {', '.join(tool.name for tool in tools)}."
+        names = ", ".join(ToolName(tool.name, tool.namespace).portable for tool in tools)
+        return f"These tools are now available: {names or 'none'}."
 
 
 def _text_input(declared: JsonObject) -> JsonObject:

@@ -2,18 +2,18 @@
 
 from time import time
 
+from tapd.llm.dialects.reading import arguments
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.model import Reply, Usage
 from tapd.llm.writing.failures import Failure
 from tapd.llm.writing.names import ToolName, fresh_id
 from tapd.llm.writing.writer import LiveWriter, stop_of
 
-# For each kind of block: the name of its stream of deltas, and the field that holds it whole.
-_STREAMS = {
-    "text": ("output_text", "text"),
-    "thinking": ("reasoning_summary_text", "text"),
-    "call": ("function_call_arguments", "arguments"),
-    "free_form": ("custom_tool_call_input", "input"),
+_DELTAS = {
+    "text": "output_text.delta",
+    "thinking": "reasoning_summary_text.delta",
+    "call": "function_call_arguments.delta",
+    "free_form": "custom_tool_call_input.delta",
 }
 _INCOMPLETE = {
     "max_tokens": "max_output_tokens",
@@ -83,7 +83,11 @@ class ResponsesWriter(LiveWriter):
         call = {"call_id": call_id, "name": tool.name}
         if tool.namespace:
             call["namespace"] = tool.namespace
-        if tool.free_form:
+        if tool.is_search:
+            self._kind = "search"
+            item = {"call_id": call_id, "execution": "client", "arguments": {}}
+            self._add_item("tsc_", type="tool_search_call", **item)
+        elif tool.free_form:
             self._add_item("ctc_", type="custom_tool_call", **call, input="")
         else:
             self._add_item("fc_", type="function_call", **call, arguments="")
@@ -98,23 +102,31 @@ class ResponsesWriter(LiveWriter):
         if self._kind == "thinking" and "summary_index" not in self._where:
             self._where["summary_index"] = 0
             self._emit("reasoning_summary_part.added", **self._where, part=_summary_text(""))
-        self._emit(f"{_STREAMS[self._kind][0]}.delta", **self._where, delta=text)
+        if self._kind in _DELTAS:
+            self._emit(_DELTAS[self._kind], **self._where, delta=text)
 
     def _close(self, whole: str) -> None:
-        stream, field = _STREAMS[self._kind]
-        item = self._item | {"status": "completed"}
-        if whole or self._kind != "thinking":
-            name = {"name": item["name"]} if self._kind == "call" else {}
-            self._emit(f"{stream}.done", **self._where, **name, **{field: whole})
-        if self._kind == "text":
-            del self._where["logprobs"]
-            item["content"] = [_output_text(whole)]
-            self._emit("content_part.done", **self._where, part=item["content"][0])
-        elif self._kind != "thinking":
-            item[field] = whole
-        elif whole:
-            item["summary"] = [_summary_text(whole)]
-            self._emit("reasoning_summary_part.done", **self._where, part=item["summary"][0])
+        item, where = self._item | {"status": "completed"}, self._where
+        match self._kind:
+            case "text":
+                self._emit("output_text.done", **where, text=whole)
+                del where["logprobs"]
+                item["content"] = [_output_text(whole)]
+                self._emit("content_part.done", **where, part=item["content"][0])
+            case "thinking" if whole:
+                item["summary"] = [_summary_text(whole)]
+                self._emit("reasoning_summary_text.done", **where, text=whole)
+                self._emit("reasoning_summary_part.done", **where, part=item["summary"][0])
+            case "call":
+                item["arguments"] = whole
+                self._emit(
+                    "function_call_arguments.done", **where, name=item["name"], arguments=whole
+                )
+            case "free_form":
+                item["input"] = whole
+                self._emit("custom_tool_call_input.done", **where, input=whole)
+            case "search":
+                item["arguments"] = arguments(whole)
         if self._signature:
             item["encrypted_content"] = self._signature
         self.response["output"].append(item)
