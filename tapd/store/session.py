@@ -29,6 +29,11 @@ class Turn(Exchange):
         return self._asked.get("agent_session")
 
     @property
+    def requested_model(self) -> str:
+        """The row's `model` is the one that answered."""
+        return str(self._asked.get("model", ""))
+
+    @property
     def trace(self) -> JsonObject | None:
         """What the gateway decided, and the time of each stage."""
         return self._answered[0].get("trace")

@@ -1,0 +1,54 @@
+"""Values as JSON can carry them: bodies, headers and times."""
+
+from binascii import b2a_base64
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import orjson
+
+from tapd.llm.jsontext import Json, JsonObject, loads
+
+
+def dumps(value: Json, option: int = 0) -> bytes:
+    """Also for what is nested deeper than orjson writes in one go, since it reads that."""
+    try:
+        return orjson.dumps(value, option=option)
+    except orjson.JSONEncodeError:
+        if type(value) not in (dict, list):
+            raise
+    shallow = value.copy()
+    for key in value if type(value) is dict else range(len(value)):
+        shallow[key] = orjson.Fragment(dumps(value[key]))
+    return orjson.dumps(shallow, option=option)
+
+
+def is_json(data: bytes) -> bool:
+    try:
+        loads(data)
+    except ValueError:
+        return False
+    return True
+
+
+def text_or_base64(data: bytes) -> tuple[str, bool]:
+    """`data` as a string, and whether that took base64."""
+    try:
+        return data.decode(), False
+    except UnicodeDecodeError:
+        return b2a_base64(data, newline=False).decode(), True
+
+
+def joined_headers(headers: Iterable[tuple[str, str]]) -> JsonObject:
+    joined: JsonObject = {}
+    for name, value in headers:
+        joined[name] = f"{joined[name]}, {value}" if name in joined else value
+    return joined
+
+
+def milliseconds(time: float) -> int:
+    return round(time * 1000)
+
+
+def iso_time(time: float) -> str:
+    moment = datetime.fromtimestamp(milliseconds(time) / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

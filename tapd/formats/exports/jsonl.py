@@ -1,0 +1,134 @@
+"""One line for each turn: claude-tap's record, and all that `tapd import` needs to restore it."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from tapd.formats.encoding import dumps, is_json, iso_time, joined_headers, text_or_base64
+from tapd.formats.exports.job import Export
+from tapd.llm.jsontext import JsonObject
+from tapd.llm.model import Reply
+from tapd.store.exchange import Exchange, Headers
+from tapd.store.rows import TurnRow
+from tapd.store.session import Session, Turn
+
+_COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning")
+
+
+def write(export: Export) -> Iterator[bytes]:
+    return export.each(lambda turn: dumps(_record(turn), orjson.OPT_APPEND_NEWLINE))
+
+
+def usage_of(row: TurnRow) -> JsonObject | None:
+    return None if row.input is None else {name: getattr(row, name) for name in _COUNTS}
+
+
+def _record(turn: Turn) -> JsonObject:
+    row = turn.row
+    record: JsonObject = {
+        "session": row.session,
+        "turn": row.number,
+        "request_id": row.name,
+        "timestamp": iso_time(row.started),
+        "thread": row.thread,
+        "parent": row.parent,
+        "kind": row.kind,
+        "retry_of": row.retry_of,
+        "spawned_by": row.spawned_by,
+        "state": row.state,
+        "ttft_ms": row.ttft_ms,
+        "protocol": row.protocol,
+        "model": row.model or None,
+        "usage": usage_of(row),
+        "cost_usd": row.cost_usd,
+        "subscription": bool(row.subscription),
+        "reply": turn.reply and _reply(turn.reply),
+        "capture": _capture(turn.session),
+        **_exchange(turn),
+    }
+    if turn.trace is not None:
+        record |= {"trace": turn.trace, "attempts": list(map(_exchange, turn.attempts))}
+    return record
+
+
+def _reply(reply: Reply) -> JsonObject:
+    calls = [{"id": call.id, "name": call.name, "input": call.input} for call in reply.tool_calls]
+    return {"text": reply.text, "tool_calls": calls, "stop": reply.stop}
+
+
+def _capture(session: Session) -> JsonObject:
+    about = session.about
+    told = {name: about[name] for name in ("command", "user", "host") if name in about}
+    row = session.row
+    named = {"client": row.client, "proxy_mode": row.mode, "project": row.project}
+    return named | {"started": iso_time(row.started)} | told
+
+
+def _exchange(exchange: Exchange) -> JsonObject:
+    request, response = exchange.request, exchange.response
+    fields: JsonObject = {
+        "timestamp": iso_time(request.time),
+        "error": exchange.error,
+        "lacks": exchange.lacks,
+        "duration_ms": response and response.duration_ms,
+        "transport": request.transport,
+        "upstream_base_url": request.origin,
+        "request": {
+            "method": request.method,
+            "path": request.path,
+            **_headers(request.headers),
+            **_body(exchange.request_body, is_object=exchange.request_json is not None),
+        },
+        "response": _response(exchange),
+    }
+    if context := exchange.rebuilt_body:
+        fields["context"] = _on_one_line(context)
+    return fields
+
+
+def _response(exchange: Exchange) -> JsonObject:
+    response = exchange.response
+    if response is None:
+        return {"status": None, "headers": {}, "body": None}
+    if exchange.events:
+        times = [time for time, _ in exchange.events]
+        folded = response.body.decode(errors="replace")
+        body = {"body": exchange.message or folded, **_raw(response.body), "event_ms": times}
+    else:
+        body = _body(response.body, is_object=exchange.message is not None)
+    kept = {"content_type": response.content_type, "head_ms": response.head_ms}
+    return {"status": response.status, **_headers(response.headers), **kept, **body}
+
+
+def _headers(headers: Headers) -> JsonObject:
+    joined = joined_headers(headers)
+    return {"headers": joined} | ({"header_list": headers} if len(joined) < len(headers) else {})
+
+
+def _body(data: bytes, *, is_object: bool) -> JsonObject:
+    """`body`, and `raw` too unless the bytes of `body` in the line are the ones that were sent."""
+    if not data:
+        return {"body": None}
+    if not (is_object or is_json(data)):
+        text, is_binary = text_or_base64(data)
+        return (
+            {"body": data.decode(errors="replace"), "base64": text} if is_binary else {"body": text}
+        )
+    is_exact = is_object and data[:1] + data[-1:] == b"{}" and not _has_line_end(data)
+    return {"body": _on_one_line(data)} | ({} if is_exact else _raw(data))
+
+
+def _raw(data: bytes) -> JsonObject:
+    text, is_binary = text_or_base64(data)
+    return {"base64" if is_binary else "raw": text}
+
+
+def _has_line_end(data: bytes) -> bool:
+    return b"\n" in data or b"\r" in data
+
+
+def _on_one_line(document: bytes) -> orjson.Fragment:
+    """In JSON, a line end is only ever spacing."""
+    return orjson.Fragment(
+        document.translate(None, b"\r\n") if _has_line_end(document) else document
+    )
