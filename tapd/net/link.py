@@ -19,6 +19,7 @@ HIGH_WATER = 2**20
 LINGER = 5.0  # seconds for which a peer's input is drained after our last byte
 
 _RECORD_SIZE = 2**14
+_FULL_READ = 256_000
 
 
 def ignore(*_: object) -> None:
@@ -217,6 +218,10 @@ class Link(asyncio.Protocol):
         self._transport.set_write_buffer_limits(HIGH_WATER)
 
     def data_received(self, data: bytes) -> None:
+        if len(data) >= _FULL_READ:
+            # uvloop would read on for up to 8 MB, while every other stream waited.
+            self.hold("others' turn", True)
+            asyncio.get_running_loop().call_soon(self.hold, "others' turn", False)
         if not (tls := self._tls):
             self._on_data(data)
             return
