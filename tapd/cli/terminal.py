@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TextIO, TypeAlias
+from typing import Any, NamedTuple, TextIO, TypeAlias, TypeVar
 
 import click
 import orjson
@@ -29,6 +29,7 @@ _CODES = {
     "magenta": 35,
     "cyan": 36,
 }
+_T = TypeVar("_T")
 _GAP = "  "
 _NARROWEST = 12
 _PATIENCE = 0.4  # seconds before work counts as long
@@ -40,6 +41,7 @@ class Styled(NamedTuple):
 
 
 Span: TypeAlias = str | Styled
+Line: TypeAlias = Sequence[Span]
 
 
 def safe(text: str) -> str:
@@ -90,7 +92,7 @@ def say(*spans: Span, err: bool = False) -> None:
     print_lines([spans], err=err)
 
 
-def print_lines(lines: Iterable[Sequence[Span]], *, err: bool = False) -> None:
+def print_lines(lines: Iterable[Line], *, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
     colour = has_colour(stream)
     text = "".join("".join([_painted(span, colour) for span in line]) + "\n" for line in lines)
@@ -107,8 +109,8 @@ def _painted(span: Span, colour: bool) -> str:
 
 
 def table(
-    heads: Sequence[str], rows: Iterable[Sequence[Span]], *, indent: str = "", err: bool = False
-) -> list[list[Span]]:
+    heads: Sequence[str], rows: Iterable[Line], *, indent: str = "", err: bool = False
+) -> list[Line]:
     """Lines for `print_lines`. A head that starts with `>` aligns right.
 
     Columns whose head starts with `~` give way on a narrow screen. With no words in any head
@@ -182,6 +184,11 @@ class Progress:
             self._due, self._shown = time.monotonic() + 0.1, True
             count = f"{done:,} of {total:,}" if total else f"{done:,}"
             click.echo(f"\r\x1b[K{one_line(self._label)}: {count}", nl=False, err=True)
+
+    def over(self, items: Sequence[_T]) -> Iterator[_T]:
+        for done, item in enumerate(items, 1):
+            self(done, len(items))
+            yield item
 
     def clear(self) -> None:
         if self._shown:

@@ -37,13 +37,18 @@ def path_of(at: Pointer) -> str:
     return f"{at['section']}[{at['index']}]"
 
 
-def placed(conversation: Conversation) -> Iterator[tuple[Pointer, str, Block | Tool]]:
-    """All that the model is shown, with its role, in the order in which providers cache it."""
+def placed(
+    conversation: Conversation, start: int = 0
+) -> Iterator[tuple[Pointer, str, Block | Tool]]:
+    """All that the model is shown, with its role, in the order in which providers cache it.
+
+    The messages before `start` are left out.
+    """
     for index, tool in enumerate(conversation.tools):
         yield Pointer(section="tools", index=index), "tool", tool
     for index, block in enumerate(conversation.system):
         yield Pointer(section="system", index=index), "system", block
-    for index, message in enumerate(conversation.messages):
+    for index, message in enumerate(conversation.messages[start:], start):
         for place, block in enumerate(message.blocks):
             yield Pointer(section="messages", index=index, block=place), message.role, block
 
@@ -90,9 +95,10 @@ def label_of(block: Block | Tool, calls: Calls) -> str:
 
 
 def gist(call: ToolCall) -> str:
-    """The tool's name, and the start of its first argument."""
+    """The tool's name and its first argument, whose ends say the most."""
     first = next((value for _, value in leaves(call.input) if type(value) is str and value), "")
-    return f"{call.name} {excerpt(first, 70)}".rstrip()
+    line = excerpt(first, 400)
+    return f"{call.name} {line if len(line) <= 80 else f'{line[:35]}…{line[-44:]}'}".rstrip()
 
 
 def excerpt(text: str, length: int) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
+from operator import indexOf, is_
 from typing import NamedTuple, TypeVar
 
 from tapd.insight.align import matches, pair_up
@@ -39,6 +40,11 @@ def differences(old: Conversation, new: Conversation) -> Iterator[Difference]:
     yield from _blocks(_system(old), _system(new))
     yield from _fields("parameters", _flat(old.parameters), _flat(new.parameters))
     yield from _messages(old.messages, new.messages)
+
+
+def untouched(old: Sequence[Message], new: Sequence[Message]) -> int:
+    """How many messages at the start are the very same objects, as resent ones are."""
+    return indexOf(chain(map(is_, old, new), [False]), False)
 
 
 def without_billing(text: str) -> str:
@@ -92,7 +98,7 @@ def _system(conversation: Conversation) -> list[Side]:
 
 
 def _messages(old: Sequence[Message], new: Sequence[Message]) -> Iterator[Difference]:
-    start, most = 0, min(len(old), len(new))
+    start, most = untouched(old, new), min(len(old), len(new))
     while start < most and _same(old[start], new[start]):
         start += 1
     for was, now in pair_up(

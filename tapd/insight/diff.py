@@ -13,7 +13,7 @@ from tapd.insight.blocks import (
     placed,
     text_of,
 )
-from tapd.insight.changes import Difference, Side, differences, without_billing
+from tapd.insight.changes import Difference, Side, differences, untouched, without_billing
 from tapd.insight.textdiff import Piece, compare_text
 from tapd.insight.turns import conversation_of, predecessor
 from tapd.llm.model import Conversation, ToolResult
@@ -21,6 +21,7 @@ from tapd.store.session import Turn
 
 ChangeOp: TypeAlias = Literal["added", "removed", "edited", "moved"]
 
+_CALL_REACH = 64  # messages before the first change, among which a result's call is looked for
 _PER_CALL_PARAMETERS = ("diagnostics", "client_metadata", "user_prompt_id", "metadata.promptId")
 
 
@@ -39,7 +40,8 @@ class Change(TypedDict):
 
 class Comparison(TypedDict):
     changes: list[Change]
-    noise: list[Change]
+    noise: list[Change]  # empty unless it was asked for
+    noise_kinds: list[str]
     messages: dict[str, int]  # how many were added, removed, edited and unchanged
 
 
@@ -50,7 +52,12 @@ class TurnDiff(Comparison):
 
 
 def diff_turns(
-    turn: Turn, base: Turn | None = None, *, context: int | None = 3, clip: int | None = None
+    turn: Turn,
+    base: Turn | None = None,
+    *,
+    context: int | None = 3,
+    clip: int | None = None,
+    noise: bool = True,
 ) -> TurnDiff:
     """`turn` against `base`, or else its parent. With neither, all of it is new.
 
@@ -63,34 +70,38 @@ def diff_turns(
     return {
         "before": base.row.name if base else None,
         "after": turn.row.name,
-        **compare(old, new, context=context, clip=clip),
-        "gateway": compare(new, sent, context=context, clip=clip) if sent else None,
+        **compare(old, new, context=context, clip=clip, noise=noise),
+        "gateway": compare(new, sent, context=context, clip=clip, noise=noise) if sent else None,
     }
 
 
 def compare(
-    old: Conversation, new: Conversation, *, context: int | None = 3, clip: int | None = None
+    old: Conversation,
+    new: Conversation,
+    *,
+    context: int | None = 3,
+    clip: int | None = None,
+    noise: bool = True,
 ) -> Comparison:
-    calls = calls_in([*old.blocks(), *new.blocks()])
-    changes, noise, found = [], [], []
+    start = untouched(old.messages, new.messages)
+    nearby = (each for side in (old, new) for each in side.messages[max(0, start - _CALL_REACH) :])
+    calls = calls_in(block for message in nearby for block in message.blocks)
+    changes, noisy, found = [], [], []
     for difference in differences(old, new):
         before, after = _text(difference.old), _text(difference.new)
         pieces = [] if before == after else compare_text(before, after, context=context, clip=clip)
         change = _change(difference, calls, pieces)
         if why := _why_noise(difference, before, after):
             change["why"] = why
-            noise.append(change)
+            noisy.append(change)
         else:
             changes.append(change)
             found.append(difference)
-    before, after = _marks(old), _marks(new)
-    if before != after:
-        change = _marks_change(before, after)
-        if _only_moved(old, new):
-            change["why"] = "cache marks"
-        (noise if "why" in change else changes).append(change)
+    if marks := _marks_change(old, new, start):
+        (noisy if "why" in marks else changes).append(marks)
     messages = _count_messages(found, len(new.messages))
-    return {"changes": changes, "noise": noise, "messages": messages}
+    kinds = list(dict.fromkeys(change["why"] for change in noisy))
+    return {"changes": changes, "noise": noisy * noise, "noise_kinds": kinds, "messages": messages}
 
 
 def _text(side: Side | None) -> str:
@@ -129,19 +140,19 @@ def _why_noise(difference: Difference, before: str, after: str) -> str:
     return ""
 
 
-def _marks(conversation: Conversation) -> str:
-    marked = ((at, each.cache_mark) for at, _, each in placed(conversation) if each.cache_mark)
-    return "".join(f"{path_of(at)} {mark}\n" for at, mark in marked)
-
-
-def _only_moved(old: Conversation, new: Conversation) -> bool:
-    """Marks that all vanish, first appear or get another lifetime are news."""
-    before, after = ({each.cache_mark for _, _, each in placed(side)} for side in (old, new))
-    return before - {None} == after - {None} or old == Conversation()
-
-
-def _marks_change(before: str, after: str) -> Change:
-    return {
+def _marks_change(old: Conversation, new: Conversation, start: int) -> Change | None:
+    """Marks that moved are noise. Those that all vanish, appear or get another lifetime are not."""
+    before, after = (
+        [(path_of(at), each.cache_mark) for at, _, each in placed(side, start) if each.cache_mark]
+        for side in (old, new)
+    )
+    if before == after:
+        return None
+    only_moved = {mark for _, mark in before} == {mark for _, mark in after}
+    if start and not only_moved:
+        return _marks_change(old, new, 0)
+    was, now = ("".join(f"{path} {mark}\n" for path, mark in side) for side in (before, after))
+    change: Change = {
         "section": "parameters",
         "op": "edited" if before and after else "added" if after else "removed",
         "path": "cache marks",
@@ -150,8 +161,11 @@ def _marks_change(before: str, after: str) -> Change:
         "label": "cache marks",
         "before": None,
         "after": None,
-        "pieces": compare_text(before, after),
+        "pieces": compare_text(was, now),
     }
+    if only_moved or not old.messages:
+        change["why"] = "cache marks"
+    return change
 
 
 def _count_messages(found: list[Difference], total: int) -> dict[str, int]:

@@ -7,6 +7,7 @@ from typing import NotRequired, TypedDict
 from tapd.insight.blocks import (
     Calls,
     Pointer,
+    Section,
     call_of,
     calls_in,
     excerpt,
@@ -66,7 +67,7 @@ def window_tree(conversation: Conversation, total: int | None) -> Node:
     shares = [
         (at, names, weight)
         for at, role, content in placed(conversation)
-        for names, weight in shares_of(at, role, content, calls)
+        for names, weight in shares_of(at["section"], role, content, calls)
         if weight
     ]
     estimate = sum(weight for _, _, weight in shares)
@@ -103,13 +104,13 @@ def is_injected(text: str) -> bool:
     return {names[0] for names, _ in _text_shares(text, ("user",))} == {"injected"}
 
 
-def shares_of(at: Pointer, role: str, content: Block | Tool, calls: Calls) -> Iterator[Share]:
+def shares_of(section: Section, role: str, content: Block | Tool, calls: Calls) -> Iterator[Share]:
     """The leaves of one block, unscaled."""
     match content:
         case Tool(name=name):
             server = server_of(content)
             yield ("mcp", server, name) if server else ("tools", name), weight_of(content)
-        case Text(text) if at["section"] == "system":
+        case Text(text) if section == "system":
             yield ("system", excerpt(text, 70)), weight_of(content)
         case Text(text) if role == "assistant":
             yield ("assistant", excerpt(text, 70)), weight_of(content)

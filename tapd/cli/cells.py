@@ -1,0 +1,90 @@
+"""How the tables of several commands show the same things."""
+
+import time
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from tapd import units
+from tapd.cli.terminal import Line, Styled, screen_width, table
+
+_SHOWN_LINES = 12
+
+
+def local_time(stamp: str, spelling: str = "%Y-%m-%d %H:%M") -> str:
+    return time.strftime(spelling, time.localtime(datetime.fromisoformat(stamp).timestamp()))
+
+
+def prompt_tokens(usage: dict[str, int] | None) -> int | None:
+    return usage["input"] + usage["cache_read"] + usage["cache_write"] if usage else None
+
+
+def usage_cells(usage: dict[str, int] | None) -> list[str]:
+    """Tokens in, the share of them that was cached, and tokens out."""
+    prompt = prompt_tokens(usage)
+    cached = usage["cache_read"] / prompt if usage and prompt else None
+    return [
+        units.tokens(prompt),
+        units.percent(cached),
+        units.tokens(usage["output"] if usage else None),
+    ]
+
+
+def total_cost(totals: dict[str, Any]) -> str:
+    """`cost_notes` explains the signs."""
+    cost = units.dollars(totals["cost_usd"])
+    if totals["cost_usd"] is None:
+        return cost
+    return "~" * bool(totals["subscription_turns"]) + cost + "+" * bool(totals["unpriced_turns"])
+
+
+def cost_notes(totals: Iterable[dict[str, Any]]) -> list[Line]:
+    priced = [each for each in totals if each["cost_usd"] is not None]
+    notes = {
+        "subscription_turns": "~ includes subscription use, at what the API would have charged",
+        "unpriced_turns": "+ leaves out turns whose price is unknown",
+    }
+    return [[Styled(note, "dim")] for key, note in notes.items() if any(t[key] for t in priced)]
+
+
+def outcome(turn: dict[str, Any]) -> Styled:
+    """What came of a turn, in a few words."""
+    if turn["state"] == "pending":
+        return Styled("in progress", "cyan")
+    if turn["state"] != "complete":
+        return Styled(f"{turn['state']}: {turn['error'] or turn['status']}", "red")
+    if tools := turn["tools"]:
+        more = f" (+{len(tools) - 1})" if len(tools) > 1 else ""
+        return Styled(f"{tools[0]} {turn['summary']}{more}")
+    return Styled(turn["summary"] or turn["stop"] or f"HTTP {turn['status']}")
+
+
+def sessions_table(sessions: list[dict[str, Any]]) -> list[Line]:
+    heads = ["id", "started", "client", "~project", ">turns", ">in", ">cached", ">out", ">cost"]
+    rows = (
+        [
+            Styled(each["id"], "yellow"),
+            Styled("running", "green") if each["running"] else local_time(each["started"]),
+            each["client"],
+            each["project"].rstrip("/").rpartition("/")[2],
+            f"{each['turns']:,}",
+            *usage_cells(each["usage"]),
+            total_cost(each),
+            Styled(str(each["errors"] or ""), "red"),
+            each["prompt"],
+        ]
+        for each in sessions
+    )
+    return table([*heads, ">errors", "~prompt"], rows)
+
+
+def heading(text: str) -> list[Line]:
+    return [[], [Styled(text, "bold")]]
+
+
+def abridged(lines: list[Line], indent: str, *, whole: bool) -> list[Line]:
+    """A terminal gets the start of a long text, and a pipe all of it."""
+    if whole or len(lines) <= _SHOWN_LINES + 1 or not screen_width():
+        return lines
+    more = f"… {len(lines) - _SHOWN_LINES:,} more lines (--full)"
+    return [*lines[:_SHOWN_LINES], [indent, Styled(more, "dim")]]
