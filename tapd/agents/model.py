@@ -127,6 +127,7 @@ class Agent(NamedTuple):
     implied_urls: Mapping[str, tuple[str, ...]] = {}  # an argument -> the upstreams it selects
     forward_variables: Mapping[str, str] = {}
     reverse_variables: Mapping[str, str] = {}
+    variables_win: bool = False  # its base-URL variables outrank the URLs in its settings
     ignores_proxy: bool = False  # so it gets its base URLs in forward mode too
     shell_hook: str = ""  # the variable that names a script for its tools' shell to run first
     shell_marker: str = ""  # a variable that it sets for its tools, and its launcher lacks

@@ -76,7 +76,6 @@ _ROWS = (
             ),
         ),
         shell_hook="CLAUDE_ENV_FILE",
-        advice="Bedrock and Vertex calls that use no gateway are recorded in forward mode only.",
         adapter=Claude(),
     ),
     Agent(
@@ -117,6 +116,7 @@ _ROWS = (
         packages=("@xai-official/grok",),
         base_urls=(BaseUrl("GROK_CLI_CHAT_PROXY_BASE_URL", "https://cli-chat-proxy.grok.com/v1"),),
         settings=_files("~/.grok/config.toml", urls=("model.*.base_url",)),
+        variables_win=True,
         advice="If it ignores HTTPS_PROXY, use `--mode reverse`.",
     ),
     Agent(
@@ -142,6 +142,7 @@ _ROWS = (
             "{KIMI_CODE_HOME:~/.kimi-code}/config.toml",
             urls=("providers.*.base_url",),
         ),
+        variables_win=True,
         forward_variables=NODE_FETCH,
         advice="If it ignores HTTPS_PROXY, use `--mode reverse`.",
     ),
@@ -153,6 +154,7 @@ _ROWS = (
         settings=_files(
             "{KIMI_CODE_HOME:~/.kimi-code}/config.toml", urls=("providers.*.base_url",)
         ),
+        variables_win=True,
         forward_variables=NODE_FETCH,
     ),
     Agent(
@@ -213,7 +215,7 @@ _ROWS = (
         "hermes",
         commands=("hermes",),
         packages=("hermes-agent",),
-        base_urls=(OPENAI, OPENROUTER, ANTHROPIC),
+        base_urls=(BaseUrl(OPENAI.name), OPENROUTER, ANTHROPIC),
         settings=(
             *_files(
                 "{HERMES_HOME:~/.hermes}/config.yaml",
@@ -225,6 +227,7 @@ _ROWS = (
                 bypasses=("HTTPS_PROXY", "https_proxy"),
             ),
         ),
+        variables_win=True,
         advice="`hermes gateway start` hands over to a service manager: use `hermes gateway run`.",
     ),
     Agent("qoder", commands=("qodercli",), packages=("@qoder-ai/qodercli",)),
@@ -256,7 +259,7 @@ _ROWS = (
         "qwen",
         commands=("qwen",),
         packages=("@qwen-code/qwen-code",),
-        base_urls=(OPENAI, BaseUrl(ANTHROPIC.name), BaseUrl(GEMINI.name)),
+        base_urls=(BaseUrl(OPENAI.name), BaseUrl(ANTHROPIC.name), BaseUrl(GEMINI.name)),
         settings=(
             *_dotenv(".qwen/.env", ".env", "{QWEN_HOME:~/.qwen}/.env", "~/.env"),
             *_files(

@@ -3,17 +3,18 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
+from tapd.errors import TapdError
 from tapd.launch.options import Options
 from tapd.launch.report import Report, rejections, why_empty
-from tapd.launch.run import CannotRun, Outcome, run_command
+from tapd.launch.run import CannotRun, Outcome, point_at_nothing, run_command
 from tapd.launch.session import Session
+from tapd.launch.steering import CA_FOLDER
 
 _PORT = click.IntRange(0, 65535)
 _STEERING = (
@@ -107,34 +108,44 @@ def record(command: Sequence[str], options: Options) -> Outcome:
 
 
 def conclude(session: Session, report: Report, keep_sessions: int | None = None) -> None:
-    """Say what was recorded, or why nothing was, and delete what the user asked not to keep."""
-    from tapd.cli.summary import print_summary
-    from tapd.errors import TapdError
-    from tapd.launch.retention import apply_retention
-    from tapd.launch.steering import CA_FOLDER
+    """Say what was recorded, or why nothing was, and delete what the user asked not to keep.
 
-    problems = [*session.plan.problems, *report.problems]
+    Nothing that goes wrong here may change the command's exit status.
+    """
+    from tapd.launch.retention import apply_retention
+
     try:
-        turns = print_summary(session.root, session.id, problems)
-        report = report._replace(problems=problems)
-        notes = list(rejections(report, session.root / CA_FOLDER / "ca.pem"))
-        if not turns:
-            notes[:0] = why_empty(session.call, report, session.options.chosen_mode)
-        elif report.viewer_url:
-            notes.append(f"The viewer is at {report.viewer_url}")
-        if report.lingers:
-            notes.append("Programs that it started are still running: their calls pass unrecorded.")
-        for note in notes:
-            say(note)
+        if sys.stderr:
+            _sum_up(session, report._replace(problems=[*session.plan.problems, *report.problems]))
+    except (TapdError, OSError) as error:
+        say(f"tapd: {error}")
+    try:
         if deleted := apply_retention(session.root, keep_sessions):
             say(f"Old sessions deleted, as asked: {deleted}.")
-    except (TapdError, OSError) as error:  # the command's exit status matters more
+    except (TapdError, OSError) as error:
         say(f"tapd: {error}")
 
 
 def say(line: str) -> None:
-    """Print to stderr, which may be gone with the terminal."""
+    """Print to stderr, which may be closed, or gone with the terminal."""
     from tapd.cli import terminal
 
-    with suppress(OSError):
-        terminal.say(line, err=True)
+    try:
+        if sys.stderr:
+            terminal.say(line, err=True)
+    except OSError:
+        point_at_nothing(2)  # or Python would fail to flush it, and exit with 120
+
+
+def _sum_up(session: Session, report: Report) -> None:
+    from tapd.cli.summary import print_summary
+
+    turns = print_summary(session.root, session.id, list(report.problems))
+    notes = [] if turns else list(why_empty(session.call, report, session.options.chosen_mode))
+    notes += rejections(report, session.root / CA_FOLDER / "ca.pem")
+    if turns and report.viewer_url:
+        notes.append(f"  The viewer is at {report.viewer_url}")
+    if report.lingers:
+        notes.append("Programs that it started are still running: their calls pass unrecorded.")
+    for note in notes:
+        say(note)

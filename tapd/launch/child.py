@@ -54,26 +54,27 @@ class Child:
 
         if not command[0]:
             raise FileNotFoundError(errno.ENOENT, "no name")
+        self._witness = _Witness()  # first, so that it sees every signal that the child does
         try:
             self.pid = spawn(*command)
         except OSError as error:
             if error.errno != errno.ENOEXEC:
+                self._witness.dismiss()
                 raise
             self.pid = spawn("/bin/sh", "-c", '"$0" "$@"', *command)  # a script with no #! line
 
     def wait(self, on_other_exit: Callable[[], None]) -> int:
         """Return the exit status as a shell gives it. Call back when any other process ends."""
-        witness = _Witness()
         try:
             while (status := self._status()) is None:
                 received = signal.sigwait(_AWAITED)
                 if received == signal.SIGCHLD:
                     on_other_exit()
-                elif not witness.also_received(received):
+                elif not self._witness.also_received(received):
                     with suppress(PermissionError):  # it has changed its user, as sudo does
                         os.kill(self.pid, received)
         finally:
-            witness.dismiss()
+            self._witness.dismiss()
         return status
 
     def _status(self) -> int | None:
@@ -113,6 +114,8 @@ class _Witness:
                 return False
         self.dismiss()
         self._start()
+        if received in signal.sigpending():  # Ctrl+C again, while there was no witness
+            signal.sigwait([received])
         return True
 
     def dismiss(self) -> None:

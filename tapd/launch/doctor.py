@@ -104,7 +104,7 @@ def _proxy(call: Invocation) -> Finding:
         socket.create_connection((host, int(port)), timeout=3).close()
     except OSError as error:
         fix = "unset it if an earlier `tapd proxy` left it" if is_loopback(host) else "correct it"
-        cause = error.strerror or error
+        cause = error.strerror or str(error)
         return Finding("proxy", "problem", f"{name} is {where}, which is down ({cause}): {fix}")
     return Finding("proxy", "ok", f"calls go on through {where} ({name})")
 

@@ -8,6 +8,7 @@ So Ctrl+Z stops no stream, and the relay can stay on for programs that outlive t
 """
 
 import errno
+import gc
 import os
 import socket
 from collections.abc import Sequence
@@ -55,7 +56,7 @@ def run_command(command: Sequence[str], options: Options) -> Outcome:
             except OSError as error:
                 raise CannotRun(plan.command[0], error) from error
             # Whoever is at the other end of a pipe must notice when the command closes it.
-            _point_at_nothing(0, *(() if options.keeps_stdout else (1,)))
+            point_at_nothing(0, *(() if options.keeps_stdout else (1,)))
             relay = _RelayProcess(session, held)
             status = child.wait(relay.revive)
             session.listener.close()
@@ -103,6 +104,7 @@ class _RelayProcess:
     def _start(self) -> None:
         self._line, theirs = socket.socketpair()
         supervisor = os.getpid()
+        gc.freeze()  # or each collection would copy the pages that the two processes share
         with theirs:
             try:
                 self._pid = os.fork()
@@ -132,7 +134,7 @@ def _fill_closed_streams() -> None:
     os.close(descriptor)
 
 
-def _point_at_nothing(*descriptors: int) -> None:
+def point_at_nothing(*descriptors: int) -> None:
     with open(os.devnull, "r+b") as nothing:
         for descriptor in descriptors:
             os.dup2(nothing.fileno(), descriptor)
@@ -140,7 +142,7 @@ def _point_at_nothing(*descriptors: int) -> None:
 
 def _keep_only(*kept: int) -> None:
     """Let go of the terminal and of every pipe, whose readers would wait for the relay to end."""
-    _point_at_nothing(0, 1, 2)
+    point_at_nothing(0, 1, 2)
     for descriptor in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):  # the listing's own is closed already
             if descriptor > 2 and descriptor not in kept and os.get_inheritable(descriptor):

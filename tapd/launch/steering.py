@@ -78,7 +78,7 @@ def _give_base_urls(call: Invocation, options: Options, plan: Plan) -> None:
             # A target that is only a host takes the path that the client uses by default.
             plan.base_urls[base.name] = plan.address + (urlsplit(base.default).path if bare else "")
     else:
-        upstreams = agent.adapter.upstreams(call).items()
+        upstreams = _certain_upstreams(call).items()
         for number, (name, url) in enumerate(pair for pair in upstreams if split_url(pair[1])):
             prefix = f"/_tapd/{number}" if number else ""
             plan.targets[prefix] = url
@@ -86,9 +86,26 @@ def _give_base_urls(call: Invocation, options: Options, plan: Plan) -> None:
     if not plan.base_urls and options.chosen_mode == "reverse":
         raise TapdError(
             f"{agent.name or 'the command'} has no base URL that tapd can replace: "
-            "use forward mode, which is the default"
+            "use forward mode, which is the default, or name its upstream with --target"
         )
     wanted = agent.reverse_variables
     plan.variables |= {name: wanted[name] for name in wanted if name not in call.variables}
     plan.variables |= direct_to_loopback(call.variables)
     agent.adapter.redirect(call, plan)
+
+
+def _certain_upstreams(call: Invocation) -> dict[str, str]:
+    """A guess could send the user's key to a host that it was not meant for."""
+    agent = call.agent
+    for document in call.documents:
+        if document.problem and agent.name:
+            raise TapdError(
+                f"cannot tell the upstream from {document.origin} ({document.problem}): "
+                "fix it, or name the upstream with --target"
+            )
+    written = set(map(endpoint, urls_in_settings(call))) if agent.variables_win else set()
+    return {
+        name: url
+        for name, url in agent.adapter.upstreams(call).items()
+        if call.variables.get(name) or written <= {endpoint(url)}
+    }

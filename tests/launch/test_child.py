@@ -6,6 +6,7 @@ import termios
 
 import pytest
 
+from tapd_viewer.shared import stop_viewer, viewer_ports
 from tests.support.launching import TAPD, Terminal, python, tapd
 
 REPORTER = """
@@ -78,7 +79,7 @@ def test_bytes_pass_through_pipes_untouched():
 
 
 def test_a_reader_that_leaves_ends_the_command_with_sigpipe():
-    line = f"{shlex.join(TAPD)} -- yes 2>/dev/null | head -1; echo ${{PIPESTATUS[0]}}"
+    line = f"{shlex.join(TAPD)} -- yes 2>&1 | head -1; echo ${{PIPESTATUS[0]}}"
     assert subprocess.check_output(["bash", "-c", line], text=True) == "y\n141\n"
 
 
@@ -105,3 +106,13 @@ def test_a_command_that_cannot_run_is_reported_as_a_shell_does(tmp_path):
 def test_pythons_own_change_to_the_locale_is_not_passed_on():
     environment = {name: os.environ[name] for name in ("PATH", "TAPD_HOME")}
     assert b"LC_CTYPE" not in subprocess.check_output([*TAPD, "--", "env"], env=environment)
+
+
+def test_the_viewer_starts_only_at_a_terminal(home):
+    tapd("--no-open", "--", "true")
+    assert viewer_ports(home) == []
+    terminal = Terminal()
+    terminal.type(shlex.join([*TAPD, "--no-open", "--viewer-port=0", "--", "true"]) + "\n")
+    terminal.expect("<prompt>")
+    terminal.close()
+    assert stop_viewer(home)

@@ -143,6 +143,20 @@ def test_a_project_that_is_not_trusted_cannot_choose_where_the_key_goes(planned)
     assert "GOOGLE_GEMINI_BASE_URL" not in planned("gemini", files, mode="reverse").variables
 
 
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("kimi", {"me/.kimi/config.toml": f'[providers.x]\nbase_url="{GATEWAY}"'}),
+        ("qwen", {"me/.qwen/settings.json": {"security": {"auth": {"baseUrl": GATEWAY}}}}),
+        ("codex", {"me/.codex/config.toml": "not toml"}),
+    ],
+)
+def test_reverse_mode_does_not_guess_where_a_key_belongs(planned, command, files):
+    with pytest.raises(TapdError, match="with --target"):
+        planned(command, files, mode="reverse")
+    assert planned(command, files, target=GATEWAY).targets == {"": GATEWAY}
+
+
 def test_claude_keeps_its_features_only_when_the_upstream_is_anthropic(planned):
     kept = {"ENABLE_TOOL_SEARCH", "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"}
     assert kept <= planned("claude", mode="reverse").variables.keys()
@@ -174,7 +188,7 @@ def test_a_target_takes_the_place_of_one_provider_only(planned):
 
 @pytest.mark.parametrize("name", sorted(AGENTS.keys() - {"cursor", "qoder", "codexapp", "copilot"}))
 def test_every_agent_with_a_base_url_has_a_reverse_mode(planned, name):
-    plan = planned("", client=name, mode="reverse")
+    plan = planned("", env={"OPENAI_BASE_URL": GATEWAY}, client=name, mode="reverse")
     assert [url.removeprefix(ADDRESS) for url in plan.base_urls.values()] == list(plan.targets)
     assert all(url.startswith("https://") for url in plan.targets.values())
     assert "HTTPS_PROXY" not in plan.variables
