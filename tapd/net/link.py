@@ -155,6 +155,8 @@ class Link(asyncio.Protocol):
         if self._transport.can_write_eof():
             with suppress(OSError):
                 self._transport.write_eof()
+        elif not (self._tls and notify):  # the TLS of an https proxy can only close both ways
+            self._transport.close()
 
     def close(self, ending: Ending = Ending.CLOSED) -> None:
         """Send what was written, then end in the way that `ending` names."""

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from tapd.wire.origin import HOST_NAME
 
-MAX_OPENING = 64 * 1024
+# An opening is judged anew at each read, so both are kept small. Real ones take a record of 2 KB.
+MAX_OPENING = 16 * 1024
+MAX_RECORDS = 32
 
 _HANDSHAKE_RECORD = b"\x16\x03"
 _CLIENT_HELLO = 1
@@ -70,14 +72,17 @@ def _read_records(opening: bytes) -> ClientHello | Speaks:
     """A hello may be spread over several records."""
     message = bytearray()
     at = 0
-    while (end := at + 5 + int.from_bytes(opening[at + 3 : at + 5])) <= len(opening):
+    for _ in range(MAX_RECORDS):
+        end = at + 5 + int.from_bytes(opening[at + 3 : at + 5])
+        if end > len(opening):
+            return Speaks.UNDECIDED
         message += opening[at + 5 : end]
         if not opening.startswith(_HANDSHAKE_RECORD, at) or message[:1] != bytes([_CLIENT_HELLO]):
             raise ValueError("not a ClientHello")
         if len(message) >= 4 + int.from_bytes(message[1:4]):
             return _read_hello(_Cursor(_Cursor(bytes(message[1:])).vector(3)))
         at = end
-    return Speaks.UNDECIDED
+    return Speaks.OTHER
 
 
 def _read_hello(hello: _Cursor) -> ClientHello:

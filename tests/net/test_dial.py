@@ -51,6 +51,21 @@ async def test_calls_and_tunnels_go_through_the_corporate_proxy(net, tls, interc
     assert heads == [b"CONNECT api.test:443 HTTP/1.1\r\nHost: api.test:443\r\n%b\r\n" % CREDENTIALS]
 
 
+async def test_a_hang_up_passes_through_an_https_proxy(net):
+    async def script(reader, writer):
+        await read_message(reader)
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        passed.set_result(await reader.read())
+
+    passed = asyncio.get_running_loop().create_future()
+    net.environ["HTTPS_PROXY"] = f"https://localhost:{await net.upstream(script, tls=True)}"
+    await net.proxy()
+    _, writer = await net.tunnel("api.test:22")
+    writer.write(b"bye")
+    writer.close()
+    assert await passed == b"bye"
+
+
 async def test_a_plain_request_goes_to_the_corporate_proxy_in_absolute_form(net):
     heads = await corporate_proxy(net, answer=OK)
     await net.proxy("http://api.test")

@@ -11,6 +11,7 @@ from websockets.asyncio.server import serve
 from tapd.net import tunnel
 from tapd.net.authority import Authority
 from tapd.net.dial import LocalDialer
+from tapd.net.proxy import Routes
 from tapd.wire.tee import Kind
 from tapd.wire.websocket import MessageReader
 from tests.support.net import OK, STREAM, post, read_message, trusting, until
@@ -198,6 +199,17 @@ async def test_a_ca_that_cannot_be_written_costs_the_record_and_not_the_call(net
     reader, writer = await net.tunnel(f"localhost:{port}", trusting(net.theirs))
     writer.write(post())
     assert (await read_message(reader), len(proxy.unread_hosts)) == (OK, 1)
+
+
+async def test_with_no_ca_or_new_routes_tls_passes_unread(net):
+    address = f"localhost:{await net.upstream(tls=True)}"
+    rerouted = await net.proxy()
+    rerouted.routes = Routes()
+    await net.tunnel(address, trusting(net.theirs))
+    net.ours = None
+    without_ca = await net.proxy()
+    await net.tunnel(address, trusting(net.theirs))
+    assert (rerouted.open_connections, without_ca.open_connections) == (1, 1)
 
 
 async def test_a_websocket_passes_raw_and_is_teed(net):

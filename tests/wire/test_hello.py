@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tapd.wire.hello import MAX_OPENING, ClientHello, Speaks, sniff
+from tests.support.wire import split
 
 
 def hello(name, protocols=()):
@@ -26,10 +27,12 @@ def test_a_hello_is_undecided_until_its_last_byte():
     assert sniff(HELLO) == sniff(HELLO + b"early data") == READ
 
 
-@pytest.mark.parametrize("size", [1, 3, 100])
-def test_a_hello_may_be_spread_over_records(size):
-    parts = [HELLO[at : at + size] for at in range(5, len(HELLO), size)]
-    assert sniff(b"".join(HELLO[:3] + len(part).to_bytes(2) + part for part in parts)) == READ
+@pytest.mark.parametrize(
+    ("cuts", "verdict"), [([1, 3], READ), (range(0, 500, 100), READ), (range(99), Speaks.OTHER)]
+)
+def test_a_hello_may_be_spread_over_a_few_records(cuts, verdict):
+    records = (HELLO[:3] + len(part).to_bytes(2) + part for part in split(HELLO[5:], cuts))
+    assert sniff(b"".join(records)) == verdict
 
 
 def test_a_hello_to_an_address_has_no_name():
