@@ -12,7 +12,7 @@ from tapd.llm.model import Conversation
 from tapd.store.exchange import REPEAT_DIGITS
 from tapd.store.words import document, passages
 
-_REMEMBERED = 10_000
+_REMEMBERED = 4_000
 
 
 class News(NamedTuple):

@@ -20,7 +20,7 @@ _WRAPPER = "request"  # Code Assist puts a Gemini request there
 _TEXTS = ("system", "instructions", "input", "prompt", "suffix")
 _ROOM = 2 * 2**20
 _CUT_COST = 600  # bytes of Python objects
-_REMEMBERED_PLACES = 20_000
+_REMEMBERED_PLACES = 8_000
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LIST_OF_OBJECTS = re.compile(r"\[[ \t\r\n]*\{")
