@@ -1,0 +1,60 @@
+"""From a request to what the policies make of it."""
+
+from typing import NamedTuple
+
+from tapd.gateway.decision import Decision, with_parameters
+from tapd.gateway.policy.code import CodeReader
+from tapd.gateway.policy.facts import features, read_facts
+from tapd.gateway.policy.injections import due, injected
+from tapd.gateway.policy.ledger import Ledger, salts_of
+from tapd.gateway.policy.ruleset import Outcome, RuleSet
+from tapd.gateway.policy.turns import History
+from tapd.llm.dialect import Memo
+from tapd.llm.jsontext import JsonObject
+
+
+class Judgement(NamedTuple):
+    facts: JsonObject
+    outcome: Outcome
+    request: JsonObject
+
+
+class Engine:
+    """A call is decided in one step, so it has one version of the rules however long it runs."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self.rules = rules
+        self.ledger = Ledger()
+        self._code = CodeReader()
+
+    def __len__(self) -> int:
+        return len(self.rules.rules)
+
+    def __bool__(self) -> bool:
+        """Whether calls must be decided: text that was given outlives the rule that gave it."""
+        return bool(self.rules.rules or self.ledger)
+
+    def decide(self, protocol: str, request: JsonObject, caller: str, memo: Memo) -> Decision:
+        facts, outcome, request = self.judge(protocol, request, caller)
+        shown = features(facts) | dict.fromkeys(sorted(outcome.derived), True)
+        names = [rule.name for rule in outcome.matched]
+        return Decision(request, self.rules.version, outcome.refusal, names, shown)
+
+    def judge(self, protocol: str, request: JsonObject, caller: str) -> Judgement:
+        history = History(protocol, request)
+        subject = read_facts(history, request.get("model"), caller, self._code)
+        facts = subject.facts
+        outcome = self.rules.apply(facts)
+        if outcome.refusal is not None:
+            return Judgement(facts, outcome, request)
+        if outcome.prompts or self.ledger:
+            salts = salts_of(caller, facts["model"], facts["system_prompt"])
+            given = self.ledger.recall(history, salts)
+            prompts = outcome.prompts
+            if subject.prompt_turn < 0 and request.get("previous_response_id"):
+                # The upstream holds this tool loop's prompt, with our text, but no instructions.
+                prompts = [(rule, prompt) for rule, prompt in prompts if prompt.at == "system"]
+            given += tuple(due(history, subject, prompts, given))
+            self.ledger.keep(history, salts, given)
+            request = injected(request, history, given) if given else request
+        return Judgement(facts, outcome, with_parameters(protocol, request, outcome.settings))

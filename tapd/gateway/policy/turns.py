@@ -1,0 +1,139 @@
+"""A request's history in any of the three APIs, as far as policies need it.
+
+This reads the caller's JSON in one pass. Making a whole `Conversation` of a long history takes
+longer than all else that policies do, and a relayed call has no other use for one.
+"""
+
+from typing import NamedTuple
+
+from orjson import dumps
+from xxhash import xxh3_64
+
+from tapd.llm.dialects.reading import arguments, array, string
+from tapd.llm.jsontext import Json, JsonObject
+
+TEXT_TYPES = ("text", "input_text", "output_text")
+SYSTEM_ROLES = ("system", "developer")
+
+_BYTES_A_TOKEN = 4
+_FILE_ARGUMENTS = ("file_path", "filePath", "path", "target_file", "filename", "file")
+# What agents add to a user's message by themselves.
+_ASIDES = ("<system-reminder>", "<environment_details>", "<environment_context>")
+
+
+class Turn(NamedTuple):
+    at: int  # in the request's list
+    is_users: bool  # tools' results are too
+    texts: list[str]
+    calls: list[tuple[Json, Json, Json]]  # id, name, input
+    results: list[tuple[Json, Json]]  # call id, content
+    # Stands for the history up to here, without what clients change as they resend it: cache
+    # marks, the form of the content, reasoning, and old results, which some clear.
+    key: int
+
+    @property
+    def words(self) -> list[tuple[int, str]]:
+        """What the user wrote, with each text's place in `texts`."""
+        texts = enumerate(self.texts if self.is_users else ())
+        return [(part, text) for part, text in texts if not text[:40].lstrip().startswith(_ASIDES)]
+
+
+class History:
+    def __init__(self, protocol: str, request: JsonObject) -> None:
+        self.protocol = protocol
+        self.field = "input" if protocol == "openai_responses" else "messages"
+        given = request.get(self.field)
+        self.items = [{"role": "user", "content": given}] if type(given) is str else array(given)
+        self.system = texts_of(request.get("system") or request.get("instructions"))
+        self.tools = array(request.get("tools") or request.get("functions"))
+        self.turns: list[Turn] = []
+        size = self._read_turns() + sum(len(text.encode()) for text in self.system)
+        latest_first = range(len(self.turns) - 1, -1, -1)
+        self.last_users = next((n for n in latest_first if self.turns[n].is_users), -1)
+        self.tokens = (size + len(dumps(self.tools))) // _BYTES_A_TOKEN
+
+    def _read_turns(self) -> int:
+        chain, size = xxh3_64(), 0
+        for at, item in enumerate(self.items):
+            role = item.get("role")
+            if role in SYSTEM_ROLES:
+                self.system += texts_of(item.get("content"))
+                continue
+            texts, calls, results = _read_item(role, item)
+            for text in texts:
+                chain.update(data := text.encode())
+                chain.update(b"\xff")
+                size += len(data)
+            for _, _, given in calls:
+                size += len(given) if type(given) is str else len(dumps(given))
+            for call_id, content in results:
+                chain.update(str(call_id).encode())
+                size += len(content) if type(content) is str else sum(map(len, texts_of(content)))
+            if texts or calls or results or role == "user":
+                is_users = role == "user" or bool(results)
+                chain.update(b"\xfe" if is_users else b"\xfd")
+                self.turns.append(Turn(at, is_users, texts, calls, results, chain.intdigest()))
+        return size
+
+    def files_read(self, number: int) -> list[tuple[str, str]]:
+        """The name and content of each file that the results in that turn show."""
+        wanted, files = dict(self.turns[number].results), []
+        for earlier in range(number - 1, -1, -1):
+            turn = self.turns[earlier]
+            for call_id, name, given in turn.calls:
+                if call_id in wanted:
+                    content = wanted.pop(call_id)
+                    if file := _file_read(string(name), arguments(given)):
+                        files.append((file, "\n".join(texts_of(content))))
+            if not wanted or (turn.is_users and not turn.results):
+                break
+        return files
+
+
+def texts_of(content: Json) -> list[str]:
+    if type(content) is str:
+        return [content]
+    return [string(part.get("text")) for part in array(content) if is_text(part)]
+
+
+def is_text(part: Json) -> bool:
+    return type(part) is dict and part.get("type") in TEXT_TYPES
+
+
+def _read_item(
+    role: Json, item: JsonObject
+) -> tuple[list[str], list[tuple[Json, Json, Json]], list[tuple[Json, Json]]]:
+    content = item.get("content")
+    if role is None:  # an item of Responses
+        if "call_id" not in item:
+            return [], [], []
+        if string(item.get("type")).endswith("_output"):
+            return [], [], [(item["call_id"], item.get("output"))]
+        return [], [(item["call_id"], item.get("name"), item.get("arguments"))], []
+    if role == "tool" or role == "function":
+        return [], [], [(item.get("tool_call_id"), content)]
+    texts, calls, results = [], [], []
+    if type(content) is str:
+        texts = [content] if content or role == "user" else []
+    else:
+        for part in array(content):
+            kind = part.get("type")
+            if kind in TEXT_TYPES:
+                texts.append(string(part.get("text")))
+            elif kind == "tool_use":
+                calls.append((part.get("id"), part.get("name"), part.get("input")))
+            elif kind == "tool_result":
+                results.append((part.get("tool_use_id"), part.get("content")))
+    for call in item.get("tool_calls") or ():
+        function = call.get("function") or {}
+        calls.append((call.get("id"), function.get("name"), function.get("arguments")))
+    return texts, calls, results
+
+
+def _file_read(tool: str, given: Json) -> str:
+    if type(given) is not dict or not any(
+        verb in tool.lower() for verb in ("read", "view", "open")
+    ):
+        return ""
+    names = (given.get(argument) for argument in _FILE_ARGUMENTS)
+    return next((name.replace("\\", "/") for name in names if type(name) is str), "")
