@@ -46,13 +46,13 @@ def diff(first: str, second: str | None, noise: bool, full: bool, as_json: bool)
         if found["before"]
         else f"{found['after']}, the first of its thread"
     )
-    print_lines(_comparison_lines(title, found, full))
+    print_lines(comparison_lines(title, found, full))
     if found["gateway"]:
         title = "The gateway: as received → as sent"
-        print_lines([[], *_comparison_lines(title, found["gateway"], full)])
+        print_lines([[], *comparison_lines(title, found["gateway"], full)])
 
 
-def _comparison_lines(title: str, found: Comparison, full: bool) -> Iterator[Line]:
+def comparison_lines(title: str, found: Comparison, full: bool) -> Iterator[Line]:
     counts = ", ".join(f"{count:,} {what}" for what, count in found["messages"].items() if count)
     yield [Styled(title, "bold"), Styled(f"  messages: {counts or 'none'}", "dim")]
     if not found["changes"]:

@@ -1,0 +1,1 @@
+from tests.support.answers import prices  # noqa: F401
