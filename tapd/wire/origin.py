@@ -44,6 +44,7 @@ def parse_authority(authority: str, scheme: str, default_port: int = 0) -> Origi
     return Origin(scheme, match[1] or match[2], port)
 
 
+@lru_cache(maxsize=64)
 def parse_url(url: str) -> tuple[Origin, str, str]:
     """The origin, the authority as written, and the path with its query, never normalised."""
     if not (match := _URL.fullmatch(url)):

@@ -57,9 +57,9 @@ def reset(writer):
     writer.transport.abort()
 
 
-def _abort(transport):
+def _abort(writer):
     with suppress(AttributeError):  # asyncio's, once a close has flushed what was left
-        transport.abort()
+        writer.transport.abort()
 
 
 def trusting(authority):
@@ -106,7 +106,7 @@ class Network(AsyncExitStack):
     async def upstream(self, script=answer_ok, *, tls=False, host="127.0.0.1"):
         async def serve(reader, writer):
             self.accepted += 1
-            self.callback(_abort, writer.transport)
+            self.callback(_abort, writer)
             with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
                 await script(reader, writer)
             writer.close()
@@ -135,7 +135,7 @@ class Network(AsyncExitStack):
 
     async def connect(self, host="127.0.0.1", **options):
         reader, writer = await asyncio.open_connection(host, self.port, **options)
-        self.callback(_abort, writer.transport)
+        self.callback(_abort, writer)
         return reader, writer
 
     async def tunnel(self, address, tls=None, name="localhost"):
