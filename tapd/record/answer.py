@@ -23,7 +23,8 @@ from tapd.store.live import LiveBlock
 MAX_RESPONSE = 128 * 2**20
 MAX_EVENTS = 500_000
 
-_SNIFFED = 8  # bytes that tell a stream from a document
+_BATCH_PIECES, _BATCH_BYTES = 1024, 2**14  # past these, reading does not wait
+_SNIFFED = 32  # bytes that tell a stream from a document
 _SHOWN_LIVE = ("text", "thinking", "tool_input")
 
 
@@ -39,19 +40,20 @@ class Answer:
         self._fold = dialect.fold() if dialect else None
         self._reader: EventReader | None = None
         self._sniffed = False
-        self._plain: list[bytes] = []  # what is not, or not yet, known to be events
+        self._unread: list[bytes] = []  # all of a body that is not a stream
+        self._arrivals: list[tuple[int, float]] = []  # how much had come by when
+        self._read_size = 0  # of the events so far
         self._events: list[StreamEvent] = []
         self._times: list[int] = []
         self._blocks: defaultdict[str, list[tuple[int, Delta]]] = defaultdict(list)
         self._full = False
-        self._latest_ms = 0
         self.size = 0
         self.status: int | None = None
         self.headers: Headers = []
         self.content_type = ""
         self.head_ms: int | None = None
+        self._first_token: int | None = None  # the index of its event
         self.first_byte_ms: int | None = None
-        self.first_token_ms: int | None = None
         self.lacks: list[str] = []
 
     def begin(self, status: int, headers: Headers, time: float, content_type: str = "") -> None:
@@ -60,21 +62,17 @@ class Answer:
         self.content_type = content_type or next(stated, "")
 
     def receive(self, data: bytes, time: float) -> None:
-        """Take in more of the body, which has no content coding any more."""
-        if self._full or not data:
-            return None
+        """Take in more of the body, less its content coding. It is read when it is asked about."""
         if self.size + len(data) > MAX_RESPONSE:
-            return self._give_up(f"it is longer than {MAX_RESPONSE >> 20} MB")
-        self.size += len(data)
-        self._latest_ms = self.elapsed_ms(time)
-        if self.first_byte_ms is None:
-            self.first_byte_ms = self._latest_ms
-        if self._reader:
-            return self._read(self._reader, data)
-        self._plain.append(data)
-        if not self._sniffed and (len(data.strip()) >= _SNIFFED or self.size > 1024):
-            self._sniff()
-        return None
+            self._give_up(f"it is longer than {MAX_RESPONSE >> 20} MB")
+        if data and not self._full:
+            if not self.size:
+                self.first_byte_ms = self.elapsed_ms(time)
+            self.size += len(data)
+            self._unread.append(data)
+            self._arrivals.append((self.size, time))
+            if len(self._arrivals) >= _BATCH_PIECES or len(data) >= _BATCH_BYTES:
+                self._read_on()
 
     def elapsed_ms(self, time: float) -> int:
         return max(0, round((time - self._began) * 1000))
@@ -86,13 +84,19 @@ class Answer:
     @property
     def finished(self) -> bool:
         """Whether a stream has said that it is over."""
+        self._read_on()
         return bool(self._fold and self._fold.finished)
+
+    @property
+    def first_token_ms(self) -> int | None:
+        return None if self._first_token is None else self._times[self._first_token]
 
     @property
     def event_gaps(self) -> list[int]:
         return [later - earlier for earlier, later in pairwise([0, *self._times])]
 
     def live_blocks(self, masker: Masker) -> list[LiveBlock]:
+        self._read_on()
         return [
             LiveBlock(first.kind, masker.settled(_text(deltas)), masker.text(first.name))
             for deltas in self._blocks.values()
@@ -101,11 +105,8 @@ class Answer:
 
     def end(self, masker: Masker, *, cut: bool, signs_in: bool = False) -> Masked:
         """The body for the disk. `cut` says that it may stop in the middle of a secret."""
-        if not self._sniffed:
-            self._sniff()
-        if self._reader:
-            self._take(self._reader.receive_eof())
-        sent = b"".join([*(event.raw for event in self._events), *self._plain])
+        self._read_on(ended=True)
+        sent = b"".join([*(event.raw for event in self._events), *self._unread])
         body = self._masked(masker, sent, cut=cut or self._full)
         if signs_in and "eventstream" not in self.content_type:
             body = masker.sign_in(body)
@@ -118,30 +119,40 @@ class Answer:
             message = read_message(self._dialect, body, events)
         return Masked(body, message, read_reply(self._dialect, message))
 
-    def _sniff(self) -> None:
-        self._sniffed = True
-        start = b"".join(self._plain)
-        # Only a model's reply is a streamed array; to anyone else an array is a document.
-        if self._dialect or not start.lstrip().startswith(b"["):
-            self._reader = event_reader(self.content_type, start)
-        if self._reader:
-            self._plain.clear()
-            self._read(self._reader, start)
-
-    def _read(self, reader: EventReader, data: bytes) -> None:
-        try:
-            self._take(reader.receive_data(data))
-        except ValueError as error:
-            self._give_up(str(error))
-        if len(self._events) > MAX_EVENTS:
-            self._give_up(f"it has more than {MAX_EVENTS:,} events")
+    def _read_on(self, *, ended: bool = False) -> None:
+        if not self._sniffed and (ended or self.size >= _SNIFFED):
+            self._sniffed = True
+            start = b"".join(self._unread)
+            # Only a model's reply is a streamed array; to anyone else an array is a document.
+            if self._dialect or not start.lstrip().startswith(b"["):
+                self._reader = event_reader(self.content_type, start)
+        if self._reader and self._unread:
+            data, self._unread = b"".join(self._unread), []
+            try:
+                self._take(self._reader.receive_data(data))
+            except ValueError as error:
+                self._give_up(str(error))
+            if len(self._events) > MAX_EVENTS:
+                self._give_up(f"it has more than {MAX_EVENTS:,} events")
+        if self._reader and ended:
+            self._take(self._reader.receive_eof())
+        if self._sniffed:
+            del self._arrivals[:-1]
 
     def _give_up(self, reason: str) -> None:
-        self._full = True
-        self.lacks.append(f"the rest of the response: {reason}")
+        if not self._full:
+            self._full = True
+            self.lacks.append(f"the rest of the response: {reason}")
 
     def _take(self, events: list[StreamEvent]) -> None:
+        arrivals = iter(self._arrivals)
+        arrived = ms = 0
         for index, event in enumerate(events, len(self._events)):
+            self._read_size += len(event.raw)
+            while arrived < self._read_size:
+                arrived, time = next(arrivals)
+                ms = self.elapsed_ms(time)
+            self._times.append(ms)
             if self._fold and event.value is not None:
                 try:
                     deltas = self._fold.feed(event.value)
@@ -149,10 +160,9 @@ class Answer:
                     continue
                 for delta in deltas:
                     self._blocks[delta.block].append((index, delta))
-                    if self.first_token_ms is None and (delta.text or delta.name):
-                        self.first_token_ms = self._latest_ms
+                    if self._first_token is None and (delta.text or delta.name):
+                        self._first_token = index
         self._events += events
-        self._times += [self._latest_ms] * len(events)
 
     def _masked(self, masker: Masker, sent: bytes, *, cut: bool) -> bytes:
         if not self._events:

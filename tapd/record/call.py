@@ -23,6 +23,9 @@ class Sent(NamedTuple):
     transport: str = "http"
     lacks: Sequence[str] = ()
     cut: bool = False  # the body stops short
+    # What only an import knows: the request with its whole context, and the turn's parent.
+    context: bytes = b""
+    continues: int | None = None
 
 
 class Call:

@@ -1,5 +1,6 @@
 """Stores requests: masked, split, given their context and their place among the threads."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from tapd.llm.dialect import MALFORMED, Dialect, Memo
@@ -16,9 +17,14 @@ from tapd.record.splitting import Splitter
 from tapd.record.threads import Threads
 from tapd.store.body import Body, Piece
 from tapd.store.exchange import read_request
+from tapd.store.segment import Damaged
+from tapd.store.session import Turn
+from tapd.store.words import passages
 from tapd.store.writer import SessionWriter
 
 MAX_ASIDE_REQUEST = 16 * 2**10
+
+_MEMO_BYTES = 4 * 2**20
 
 
 class _Draft:
@@ -32,7 +38,7 @@ class _Draft:
         self.is_turn = not (call.route.is_aside or call.upstream)
         self.bodies: list[Body] = []  # as sent, unless it is empty; then as rebuilt
         self.request: JsonObject | None = None  # the value of the last of them
-        self.continues: int | None = None
+        self.continues = sent.continues
 
 
 class Intake:
@@ -40,6 +46,7 @@ class Intake:
         self._writer, self._masker, self._contexts = writer, masker, contexts
         self._splitter = Splitter(masker)
         self._memo, self._memo_age = Memo(), 0
+        self._unsplit = 0  # bytes that came as pieces, of which the splitter knows nothing
         self._novelty = Novelty()
         self._threads = Threads(writer.threads)
 
@@ -52,8 +59,13 @@ class Intake:
         if dialect and draft.request is not None:
             with suppress(*MALFORMED):
                 draft.is_turn = draft.is_turn and not dialect.is_warm_up(draft.request)
-                self._rebuild(dialect, draft.request, draft)
-            call.context = None if call.upstream else (draft.bodies[-1], draft.request)
+                if sent.context:
+                    draft.bodies.append(self._splitter.split(sent.context))
+                    draft.request = draft.bodies[-1].parse() or draft.request
+                else:
+                    self._rebuild(dialect, draft.request, draft)
+            if not (call.upstream or isinstance(sent.body, Body)):
+                call.context = draft.bodies[-1], draft.request
         stated = draft.request.get("model") if draft.request else None
         call.model = stated if type(stated) is str else ""
 
@@ -79,6 +91,20 @@ class Intake:
                 self._novelty.add(block.digest for block in (reply.blocks if reply else ()))
                 self._threads.settle(call.number, reply, failed)
 
+    def recall(self, turns: Iterable[Turn]) -> None:
+        """Go over the session's stored turns, so that the next ones continue their threads."""
+        self._threads = Threads()
+        for turn in turns:
+            with suppress(Damaged, *MALFORMED):
+                row, named = turn.row, {k.lower(): v for k, v in turn.request.headers}
+                self._threads.place(
+                    row.number, named, turn.context_json, turn.conversation, row.parent
+                )
+                self._threads.settle(row.number, turn.reply, row.state != "complete")
+                said = passages(turn.new_content())
+                self._novelty.add(passage.digest for passage in said)
+                self._novelty.add(block.digest for block in turn.reply_blocks)
+
     def _masked_body(self, call: Call, draft: _Draft) -> Body | None:
         data, route = call.sent.body, call.route
         if isinstance(data, Body):
@@ -101,12 +127,14 @@ class Intake:
             whole = dialect.rebuild(earlier.request, earlier.message, request)
             draft.bodies.append(Body.of(whole, [earlier.body, *draft.bodies]))
             draft.request, draft.continues = whole, earlier.turn
-        else:
-            draft.lacks.append(f"the earlier context: reply {reply_id} was not recorded")
+        elif (lack := f"the earlier context: reply {reply_id} was not recorded") not in draft.lacks:
+            draft.lacks.append(lack)
 
     def _store_turn(self, call: Call, draft: _Draft, fields: JsonObject, fresh: set[Piece]) -> None:
-        if self._memo_age != self._splitter.sweeps:
-            self._memo, self._memo_age = Memo(), self._splitter.sweeps
+        if isinstance(call.sent.body, Body):
+            self._unsplit += sum(len(piece.data) for piece in fresh)
+        if self._memo_age != (age := self._splitter.sweeps + self._unsplit // _MEMO_BYTES):
+            self._memo, self._memo_age = Memo(), age
         dialect, number = call.route.dialect, self._writer.turns + 1
         conversation = read_request(dialect, draft.path, draft.request, self._memo)
         unseen = draft.bodies[-1].only(fresh).parse() if conversation else None

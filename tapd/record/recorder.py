@@ -20,7 +20,10 @@ from tapd.record.scribe import Scribe, describe
 from tapd.store.indexing import INTERRUPTED
 from tapd.wire.tee import Frame, FrameReader, Kind
 
-_PUBLISH_SECONDS = 0.05
+_PUBLISH_SECONDS = 0.06
+_COMMIT_SECONDS = 0.3  # between commits to the catalog, each of which costs as much as a turn
+_GATHER_SECONDS = 0.02  # a stream's events wait this long for company, to spare wake-ups
+_TRICKLE = 2**12
 _RETRY_SECONDS = 1.0  # after the catalog was busy
 
 
@@ -31,7 +34,7 @@ class Recording:
         self._session = root, session_id, about
         self._open: tuple[Scribe, Calls] | None = None
         self._losses: Counter[str] = Counter()
-        self._not_before = 0.0
+        self._not_before = self._next_commit = 0.0
         self.due: float | None = None  # the monotonic time at which to `publish`
 
     def receive(self, frame: Frame) -> None:
@@ -42,11 +45,16 @@ class Recording:
             except (OSError, TapdError) as error:
                 self._losses[f"could not be stored: {error}"] += 1
         if self._open:
-            self.due = self.due or max(time.monotonic() + _PUBLISH_SECONDS, self._not_before)
             try:
                 self._open[1].receive(frame)
             except Exception as error:  # noqa: BLE001 - a fault of ours must cost one call, not all
                 self._losses[f"met a fault in tapd ({type(error).__name__})"] += 1
+
+    def plan(self) -> None:
+        """Have what was just received published soon."""
+        if self._open:
+            soon = max(time.monotonic() + _PUBLISH_SECONDS, self._not_before)
+            self.due = min(self.due or soon, soon)
 
     def publish(self) -> None:
         """Let readers see the latest records, and the replies in progress."""
@@ -56,12 +64,15 @@ class Recording:
         scribe.add_prices()
         for call in calls.unanswered():
             scribe.show(call)
-        flushed = not scribe.writer.lagging or scribe.writer.flush()
+        if scribe.writer.lagging and began >= self._next_commit:
+            self._next_commit = began + (
+                _COMMIT_SECONDS if scribe.writer.flush() else _RETRY_SECONDS
+            )
         # Hundreds of streams at once are shown less often, rather than recorded late.
         now = time.monotonic()
-        pause = max(_PUBLISH_SECONDS, 4 * (now - began)) if flushed else _RETRY_SECONDS
-        self._not_before = now + pause
-        self.due = self._not_before if scribe.awaits_prices or not flushed else None
+        self._not_before = now + min(4 * (now - began), _RETRY_SECONDS)
+        waiting = scribe.awaits_prices or scribe.writer.lagging
+        self.due = max(self._next_commit, now + _PUBLISH_SECONDS) if waiting else None
 
     def close(self) -> list[str]:
         if self._open is None:
@@ -79,7 +90,7 @@ def record(tee: socket.socket, recording: Recording) -> list[str]:
             recording.publish()
         tee.settimeout(recording.due and max(recording.due - time.monotonic(), 0.001))
         try:
-            data = tee.recv(2**18)
+            data = tee.recv(2**20)
         except TimeoutError:
             continue
         except ConnectionError:
@@ -88,6 +99,9 @@ def record(tee: socket.socket, recording: Recording) -> list[str]:
             return recording.close()
         for frame in frames.receive_data(data):
             recording.receive(frame)
+        recording.plan()
+        if len(data) < _TRICKLE:
+            time.sleep(_GATHER_SECONDS)
 
 
 def main() -> None:

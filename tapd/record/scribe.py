@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from tapd.record.masking import Masker
 from tapd.record.outcome import outcome_of
 from tapd.record.pricing import Bill, Pricing
 from tapd.store import home
+from tapd.store.session import Turn
 from tapd.store.words import document
 from tapd.store.writer import SessionWriter
 from tapd.units import counted
@@ -43,6 +44,10 @@ class Scribe:
         self._pricing = Pricing(root)
         self._unpriced: list[tuple[int, Bill]] = []
 
+    def recall(self, turns: Iterable[Turn]) -> None:
+        """Before adding to a session, take in its `turns`, so that their threads go on."""
+        self._intake.recall(turns)
+
     def begin(self, sent: Sent, *, upstream: bool = False) -> Call:
         """Store a request. One that the gateway sent `upstream` goes into its caller's turn."""
         call = Call(sent, upstream=upstream)
@@ -66,8 +71,12 @@ class Scribe:
         trace: JsonObject | None = None,
         attempts: Sequence[Call] = (),
         keys: Sequence[str] = (),
+        stated: Mapping[str, object] = {},
     ) -> None:
-        """Store a response. `error` is why it stopped short; `keys` are for `Store.turns_with`."""
+        """Store a response. `error` is why it stopped short; `keys` are for `Store.turns_with`.
+
+        `stated` are fields of the record that an import knows, and that are not worked out again.
+        """
         try:
             if call.request_at is None:
                 self._intake.store(call)
@@ -76,6 +85,8 @@ class Scribe:
             fields = self._response_fields(call, masked, time, error)
             if call.number:
                 fields |= self._turn_fields(call, attempts, trace, keys)
+                fields |= {} if "cost_usd" in stated else self._cost_fields(call, attempts, trace)
+                fields |= stated
             self._intake.settle(call, masked, failed=fields["state"] != "complete")
             self._store_response(call, fields, masked)
         except OSError as failure:
@@ -132,6 +143,14 @@ class Scribe:
         served = attempts[-1] if attempts else call
         if reply := served.reply:
             fields |= present(model=(reply.model or served.model)[:200], usage=reply.usage)
+        return fields
+
+    def _cost_fields(
+        self, call: Call, attempts: Sequence[Call], trace: JsonObject | None
+    ) -> JsonObject:
+        assert call.number
+        fields: JsonObject = {}
+        served = attempts[-1] if attempts else call
         # An answer that the gateway refused, and asked for again, is paid for all the same.
         charges = tuple(
             charge for each in attempts or [call] if each.reply for charge in each.reply.bill

@@ -13,6 +13,8 @@ from typing import Any
 from tapd.python import python_calling
 
 _PATIENCE = 30  # seconds; once the tee is closed, only a socket's buffer is left to store
+# glibc would map and unmap the memory of each large request, and pay for its every page.
+_ALLOCATOR = {b"MALLOC_MMAP_THRESHOLD_": b"4194304", b"MALLOC_TRIM_THRESHOLD_": b"4194304"}
 _NICENESS = 10  # the relay and the agent go first
 _COMMAND_KEPT = 2000  # characters of a word; a longer one is a prompt, which is recorded anyway
 
@@ -37,7 +39,7 @@ class Recorder:
                 stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={**os.environb, b"TAPD_ABOUT": self._about},
+                env={**os.environb, **_ALLOCATOR, b"TAPD_ABOUT": self._about},
                 process_group=0,  # out of reach of Ctrl+C and Ctrl+Z
             )
         with suppress(OSError):

@@ -30,18 +30,28 @@ class Frame(NamedTuple):
 HEADER = struct.Struct("<BIdI")  # kind, call, time, length of the payload
 
 
+_KINDS = {kind.value: kind for kind in Kind}
+
+
 class FrameReader:
     def __init__(self) -> None:
-        self._buffer = bytearray()
+        self._held: list[bytes | memoryview] = []
+        self._missing = HEADER.size  # before there is anything new to read
 
     def receive_data(self, data: bytes) -> Iterator[Frame]:
         """Yield the frames that `data` completes."""
-        self._buffer += data
-        while len(self._buffer) >= HEADER.size:
-            kind, call, time, length = HEADER.unpack_from(self._buffer)
-            end = HEADER.size + length
-            if len(self._buffer) < end:
-                return
-            payload = bytes(memoryview(self._buffer)[HEADER.size : end])
-            del self._buffer[:end]
-            yield Frame(Kind(kind), call, time, payload)
+        self._held.append(data)
+        self._missing -= len(data)
+        if self._missing > 0:
+            return
+        data = b"".join(self._held)
+        start, needed = 0, HEADER.size
+        while start + HEADER.size <= len(data):
+            kind, call, time, length = HEADER.unpack_from(data, start)
+            if (end := start + HEADER.size + length) > len(data):
+                needed += length
+                break
+            yield Frame(_KINDS[kind], call, time, data[end - length : end])
+            start = end
+        self._held = [memoryview(data)[start:]] if start < len(data) else []
+        self._missing = start + needed - len(data)

@@ -153,6 +153,7 @@ def test_a_body_that_inflates_past_the_limit_costs_only_itself(relay, monkeypatc
 
 def test_a_stream_of_too_many_events_keeps_its_start(relay, monkeypatch):
     monkeypatch.setattr(answer, "MAX_EVENTS", 5)
+    monkeypatch.setattr(answer, "_BATCH_PIECES", 2)
     events = [sse([event]) for event in streaming(*"abcdefgh")]
     relay.answer(relay.ask(asking("hi")), *events, headers=SSE)
     turn = relay.close().turn(1)
