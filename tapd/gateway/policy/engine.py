@@ -44,6 +44,8 @@ class Engine:
         history = History(protocol, request)
         subject = read_facts(history, request.get("model"), caller, self._code)
         facts = subject.facts
+        if "conversation" in self.rules.asks_for:  # a copy of nearly the whole request
+            facts["conversation"] = history.all_text()
         outcome = self.rules.apply(facts)
         if outcome.refusal is not None:
             return Judgement(facts, outcome, request)

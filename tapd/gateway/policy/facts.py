@@ -8,8 +8,9 @@ from tapd.gateway.policy.turns import History
 from tapd.llm.dialects.reading import string
 from tapd.llm.jsontext import Json, JsonObject
 
+PROSE = ("prompt", "system_prompt", "conversation", "before_cursor", "after_cursor")
 _BY_KIND = {
-    str: "model api caller language file_name prompt system_prompt before_cursor after_cursor",
+    str: f"model api caller language file_name {' '.join(PROSE)}",
     list: "tools languages file_names functions classes imports hooks",
     int: "context_length message_count tool_count code_block_count line_count function_count"
     " class_count import_count",
@@ -17,7 +18,6 @@ _BY_KIND = {
     " has_imports has_jsx imports_react has_use_effect has_syntax_error is_partly_parsed",
 }
 KINDS = {name: kind for kind, names in _BY_KIND.items() for name in names.split()}
-PROSE = ("prompt", "system_prompt", "before_cursor", "after_cursor")
 
 _MAX_SHOWN = 50
 _NEARBY = 500  # characters at each end of a prompt that are searched for a file's name

@@ -86,7 +86,7 @@ def _end_of_results(history: History, number: int) -> int:
 
 def _with_insertions(content: Json, injections: list[Injection]) -> Json:
     def inserted(text: str, part: int) -> str:
-        for each in reversed(sorted(injections, key=lambda each: each.offset)):
+        for each in sorted(injections, key=lambda each: each.offset)[::-1]:
             if each.part == part:
                 text = text[: each.offset] + each.inserted + text[each.offset :]
         return text

@@ -66,7 +66,8 @@ def _check_depth(source: bytes) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise Mistake(event.start_mark.line + 1, f"nested more than {MAX_DEPTH} deep")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise Mistake(line, f"nested more than {MAX_DEPTH} deep")
 
 
 def is_empty(node: Node) -> bool:

@@ -25,6 +25,7 @@ class RuleSet:
         # This order settles every conflict, so that the order in the files settles none.
         self.rules = sorted(rules, key=lambda r: (-r.then.weight, not r.then.refuse, r.name))
         self.version = version
+        self.asks_for = {condition.fact for rule in self.rules for condition in rule.conditions}
 
     def problems(self) -> Iterator[str]:
         """What is wrong between the rules, each of which is right by itself."""

@@ -75,6 +75,14 @@ class History:
                 self.turns.append(Turn(at, is_users, texts, calls, results, chain.intdigest()))
         return size
 
+    def all_text(self) -> str:
+        texts = list(self.system)
+        for turn in self.turns:
+            for _, content in turn.results:
+                texts += texts_of(content)
+            texts += turn.texts
+        return "\n".join(texts)
+
     def files_read(self, number: int) -> list[tuple[str, str]]:
         """The name and content of each file that the results in that turn show."""
         wanted, files = dict(self.turns[number].results), []
