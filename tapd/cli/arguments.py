@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tapd.cli.terminal import one_line
+from tapd.cli.terminal import one_line, progress
 from tapd.errors import TapdError
 from tapd.store.history import Store
 
@@ -48,4 +48,5 @@ SESSION = _SessionName()
 
 def open_store() -> Store:
     """The store, until the command ends."""
-    return click.get_current_context().with_resource(closing(Store()))
+    with progress("Indexing sessions") as shown:
+        return click.get_current_context().with_resource(closing(Store(on_progress=shown)))

@@ -31,12 +31,9 @@ def search(text: tuple[str, ...], session: str | None, limit: int, as_json: bool
       tapd search '"connection refused"' --session last
     """
     store = open_store()
-    found = find(store, " ".join(text), store.resolve(session) if session else None)
-    hits = []
-    with progress("Hits") as shown:
-        for hit in islice(found, limit + 1 if limit else None):
-            hits.append(hit)
-            shown(len(hits))
+    with progress("Texts read") as shown:
+        found = find(store, " ".join(text), store.resolve(session) if session else None, shown)
+        hits = list(islice(found, limit + 1 if limit else None))
     if as_json:
         print_json(hits[: limit or None])
     else:

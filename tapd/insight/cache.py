@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias, TypedDict
 import orjson
 
 from tapd.insight.blocks import Pointer, calls_in, label_of, placed, text_of
-from tapd.insight.changes import BILLING, Difference, Side, differences, without_billing
+from tapd.insight.changes import Difference, Side, differences, without_billing
 from tapd.insight.turns import steps
-from tapd.llm.model import Conversation, Usage
+from tapd.llm.model import BILLING_LINE, Conversation, Usage
 from tapd.llm.prices import PriceBook
 from tapd.store.exchange import Exchange
 from tapd.store.rows import TurnRow
@@ -59,7 +59,7 @@ class _Reason(NamedTuple):
 
 
 def cache_misses(
-    session: Session, prices: PriceBook, progress: Callable[[int, int], None] | None = None
+    session: Session, prices: PriceBook, on_progress: Callable[[int, int], None] = lambda *_: None
 ) -> list[Miss]:
     """Each turn that read less than its thread had cached. Only those turns are opened."""
     rows = session.rows()
@@ -67,8 +67,7 @@ def cache_misses(
     reporting = {row.model for row in rows if row.cache_write}
     misses: list[Miss] = []
     for done, (before, row) in enumerate(steps(rows)):
-        if progress:
-            progress(done, len(rows))
+        on_progress(done, len(rows))
         if before is None:
             continue
         reported = _lost(row, (before.cache_read or 0) + (before.cache_write or 0))
@@ -271,6 +270,10 @@ def _hint(earlier: Exchange, sent: Exchange) -> str:
     if keys(earlier) != keys(sent):
         return f"{same}, but it went with another credential"
     system = sent.conversation.system if sent.conversation else ()
-    if system and BILLING in text_of(system[0]) and ".anthropic.com" not in sent.request.origin:
+    if (
+        system
+        and BILLING_LINE in text_of(system[0])
+        and ".anthropic.com" not in sent.request.origin
+    ):
         return f"{same}, apart from the billing line, which only Anthropic is known to ignore"
     return f"{same}; the provider may have dropped it"

@@ -9,12 +9,19 @@ from typing import NamedTuple, TypeVar
 from tapd.insight.align import matches, pair_up
 from tapd.insight.blocks import Pointer, Section, as_text, kind_of, path_of, text_of
 from tapd.llm.jsontext import JsonObject
-from tapd.llm.model import Block, Content, Conversation, Message, Text, Tool, ToolCall, ToolResult
+from tapd.llm.model import (
+    BILLING_LINE,
+    Block,
+    Content,
+    Conversation,
+    Message,
+    Text,
+    Tool,
+    ToolCall,
+    ToolResult,
+)
 
 _C = TypeVar("_C", bound=Content)
-
-# Claude Code's attribution line, whose checksum differs in every call.
-BILLING = "x-anthropic-billing-header:"
 
 
 class Side(NamedTuple):
@@ -48,7 +55,7 @@ def untouched(old: Sequence[Message], new: Sequence[Message]) -> int:
 
 
 def without_billing(text: str) -> str:
-    return re.sub(rf"(?m)^{BILLING}.*\n?", "", text) if BILLING in text else text
+    return re.sub(rf"(?m)^{BILLING_LINE}.*\n?", "", text) if BILLING_LINE in text else text
 
 
 def _fields(section: Section, old: dict[str, str], new: dict[str, str]) -> Iterator[Difference]:
@@ -143,7 +150,7 @@ def _same(old: _C, new: _C) -> bool:
 
 def _shape(block: Block | Tool) -> Hashable:
     if isinstance(block, Text) and not without_billing(block.text):
-        return BILLING
+        return BILLING_LINE
     return kind_of(block), block.name if isinstance(block, ToolCall) else ""
 
 

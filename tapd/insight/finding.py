@@ -1,7 +1,7 @@
 """Search hits, each with a snippet."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypedDict
 
 from tapd.insight.blocks import kind_of
@@ -22,9 +22,14 @@ class Found(TypedDict):
     match: tuple[int, int]  # in `snippet`
 
 
-def find(store: Store, typed: str, session_id: str | None = None) -> Iterator[Found]:
+def find(
+    store: Store,
+    typed: str,
+    session_id: str | None = None,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> Iterator[Found]:
     """The latest first. The work is done as hits are taken."""
-    for turn, role, block, text, start, end in search(store, typed, session_id):
+    for turn, role, block, text, start, end in search(store, typed, session_id, on_progress):
         end = min(end, start + _LONGEST_MATCH)
         before, match, after = around(text, start, end)
         yield {

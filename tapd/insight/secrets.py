@@ -38,13 +38,11 @@ class Secret(Sighting):
 
 
 def secrets_sent(
-    store: Store, session_id: str | None = None, progress: Callable[[int], None] | None = None
+    store: Store, session_id: str | None = None, on_progress: Callable[[int], None] = lambda _: None
 ) -> list[Secret]:
     """The one that was first sent latest comes first."""
     seen: dict[tuple[str, str], list[Sighting]] = {}
-    for done, hit in enumerate(search(store, "[masked:", session_id)):
-        if progress:
-            progress(done)
+    for hit in search(store, "[masked:", session_id, on_progress):
         if (masks := dict.fromkeys(MASK.findall(hit.text))) and _was_sent(store, hit):
             sighting = _sighting(hit)
             for mask in masks:

@@ -18,6 +18,9 @@ from tapd.llm.jsontext import Json, JsonObject
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant"]
 
+# How Claude Code's first system block starts. Its checksum differs in every call.
+BILLING_LINE = "x-anthropic-billing-header:"
+
 _C = TypeVar("_C")
 
 

@@ -84,6 +84,10 @@ class Store:
         if found:
             some = ", ".join(found[:3])
             raise TapdError(f"{len(found)} sessions start with {name!r} ({some}): type more of it")
+        if ":" in name:
+            raise TapdError(
+                f"{name!r} names a turn: give its session, without the colon and number"
+            )
         if not self.query("SELECT 1 FROM sessions LIMIT 1"):
             raise TapdError(f"no sessions in {self.root} yet: record one with `tapd -- COMMAND`")
         raise TapdError(f"no session {name!r}: `tapd ls` lists them, and `last` is the newest")

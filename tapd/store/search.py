@@ -1,7 +1,7 @@
 """Full-text search: the index names candidate turns, and their own text decides."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,7 +26,12 @@ class Hit(NamedTuple):
     end: int
 
 
-def search(store: Store, typed: str, session_id: str | None = None) -> Iterator[Hit]:
+def search(
+    store: Store,
+    typed: str,
+    session_id: str | None = None,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> Iterator[Hit]:
     """The blocks that hold every word of `typed`, each at the turn that first carried it.
 
     Case is ignored, words in double quotes must stand together, and nothing else is syntax.
@@ -40,14 +45,25 @@ def search(store: Store, typed: str, session_id: str | None = None) -> Iterator[
     needed = [_pattern(words) for words in phrases]
     together = _pattern([word for words in phrases for word in words])
     open_session = lru_cache(4)(store.session)
-    for document, name, number in _candidates(store, match_expression(terms), session_id):
+    candidates = _candidates(store, match_expression(terms), session_id)
+    for done, (document, name, number) in enumerate(candidates):
+        on_progress(done)
         with suppress(TapdError, *MALFORMED):  # damaged, or deleted meanwhile
             turn = open_session(name).turn(number)
             for role, block, _ in _passages(turn, document % 2):
                 text = plain_text(block)
                 matches = [pattern.search(text) for pattern in needed]
-                if all(matches) and (match := together.search(text) or matches[0]):
+                is_echo = role == "assistant" and document % 2 != _REPLY_PART
+                if not all(matches) or (is_echo and _was_the_last_reply(turn, text)):
+                    continue
+                if match := together.search(text) or matches[0]:
                     yield Hit(turn, role, block, text, *match.span())
+
+
+def _was_the_last_reply(turn: Turn, text: str) -> bool:
+    """Some clients send a reply back trimmed, or with ids of their own, so its digest is new."""
+    blocks = turn.session.turn(turn.row.parent).reply_blocks if turn.row.parent else ()
+    return text.strip() in "".join(map(plain_text, blocks))
 
 
 def _pattern(words: list[str]) -> re.Pattern[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, takewhile
 
 from tapd.agents.marks import COMPACTION_BLOCK, WORDINGS, Kind
-from tapd.llm.model import Block, Conversation, Opaque, Text, ToolCall, plain_text
+from tapd.llm.model import BILLING_LINE, Block, Conversation, Opaque, Text, ToolCall, plain_text
 
 _SPEAKERS = ("user", "assistant")
 _TITLE = re.compile(r"\b(?:[Gg]enerate|[Ww]rite|[Cc]reate|[Ee]xtract) [^.\n]{0,60}\btitle\b")
@@ -25,8 +25,8 @@ class History:
         self.has_tools = bool(conversation.tools)
         leading = takewhile(lambda message: message.role not in _SPEAKERS, everything)
         instructions = [*conversation.system, *(b for each in leading for b in each.blocks)]
-        # The longest stands for them all: the short ones carry dates and billing lines.
-        self._prompt = max(instructions, key=lambda each: len(plain_text(each)), default=Text(""))
+        # The longest stands for them all: the short ones carry dates.
+        self._prompt = max([Text(""), *instructions], key=_standing)
         self.prompt = self._prompt.digest
 
     def has_replies(self) -> bool:
@@ -72,6 +72,11 @@ class History:
             ends += "".join(text[-4 * _WORDING_WITHIN :] for text in texts)
         kinds = (kind for wording, kind in WORDINGS.items() if wording in ends)
         return next(kinds, "side" if asks_for_title else None)
+
+
+def _standing(instruction: Block) -> int:
+    text = plain_text(instruction)
+    return -1 if text.startswith(BILLING_LINE) and "\n" not in text.rstrip() else len(text)
 
 
 def echoes(blocks: Iterable[Block]) -> frozenset[int]:
