@@ -1,0 +1,145 @@
+"""Codex's rollouts: the items of the Responses API, with each call's usage somewhere near."""
+
+from collections.abc import Iterator
+
+from tapd.formats.imports.found import Found, Trace, read_time
+from tapd.formats.imports.source import Source
+from tapd.formats.imports.transcripts import Dialogue, may_go_on
+from tapd.llm.jsontext import JsonObject
+from tapd.store.exchange import Headers
+
+
+def read(source: Source) -> Iterator[Found]:
+    rollout = _Rollout(source.path.stem)
+    yield from source.rows(rollout.read)
+    if rollout.has_ended or not may_go_on(rollout.time):
+        yield from rollout.end_reply()
+
+
+class _Rollout:
+    def __init__(self, name: str) -> None:
+        self._dialogue = Dialogue("https://api.openai.com", "/v1/responses", "input")
+        self._meta: JsonObject = {}
+        self._name, self._model = name, ""
+        self._output: list[JsonObject] = []
+        self._after: list[JsonObject] = []
+        self._billed: JsonObject | None = None  # the open reply's usage, and its id if known
+        self._early: JsonObject | None = None  # some versions count a reply before they list it
+        self._total: JsonObject | None = None
+        self._has_records = self._is_whole = False
+        self._times = 0.0, 0.0
+        self._calls = 0
+        self.time = 0.0  # of its latest item
+
+    @property
+    def has_ended(self) -> bool:
+        return self._billed is not None
+
+    def read(self, row: JsonObject, _: bytes) -> Iterator[Found]:
+        payload = row["payload"]
+        match row["type"]:
+            case "session_meta":
+                self._meta = self._meta or dict(payload)  # a fork repeats that of its source
+            case "turn_context":
+                self._model = str(payload.get("model") or self._model)
+            case "response_item":
+                yield from self._item(dict(payload), read_time(row["timestamp"]))
+            case "token_usage_record":
+                yield from self._record(payload, read_time(row["timestamp"]))
+            case "event_msg" if payload.get("type") == "token_count" and not self._has_records:
+                self._count(payload.get("info") or {})
+            case "compacted":
+                yield from self.end_reply()
+                self._dialogue.clear()
+                summary = {"role": "user", "content": payload.get("message", "")}
+                for item in payload.get("replacement_history") or [summary]:
+                    self._dialogue.add(item)
+
+    def end_reply(self) -> Iterator[Found]:
+        if not (self._output or self._billed):
+            return
+        output, after, billed = self._output, self._after, self._billed or {}
+        self._output, self._after, self._billed, self._is_whole = [], [], None, False
+        message = {
+            "id": billed.get("response_id", ""),
+            "object": "response",
+            "model": billed.get("model") or self._model,
+            "status": "completed",
+            "output": output,
+            "usage": billed.get("usage"),
+        }
+        thread = str(self._meta.get("id") or self._name)
+        session = str(self._meta.get("session_id") or self._starter() or thread)
+        trace = Trace.named(
+            f"codex:{session}", client="codex", project=str(self._meta.get("cwd", ""))
+        )
+        headers = self._headers(str(billed.get("session_id") or session), thread)
+        key = f"codex:{thread}:{self._times[0]}:{billed.get('response_id') or self._calls}"
+        found = self._dialogue.call(trace, key, self._times, headers, message)
+        self._calls += 1
+        for item in output + after:
+            self._dialogue.add(item)
+        yield found
+
+    def _item(self, item: JsonObject, time: float) -> Iterator[Found]:
+        kind = item.get("type", "message")
+        if item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call"):
+            if self._is_whole:
+                yield from self.end_reply()
+            if not self._output:
+                self._times, self._billed, self._early = (
+                    (self.time or time, time),
+                    self._early,
+                    None,
+                )
+            self._output.append(item)
+            self._times = self._times[0], time
+        elif self._output and kind != "message":
+            self._after.append(item)
+            self._is_whole = True
+        else:
+            yield from self.end_reply()
+            self._dialogue.add(item)
+        self.time = time
+
+    def _record(self, record: JsonObject, time: float) -> Iterator[Found]:
+        billed = record | {"usage": _usage(record["usage"])}
+        if self._billed and self._has_records:
+            yield from self.end_reply()
+        self._times = self._times[0] if self._output else self.time or time, time
+        self._billed, self._early, self.time = billed, None, time
+        self._has_records = self._is_whole = True
+
+    def _count(self, info: JsonObject) -> None:
+        """A count is repeated whenever the rate limits change."""
+        total = info.get("total_token_usage")
+        if info.get("last_token_usage") and (total is None or total != self._total):
+            billed, self._total = {"usage": _usage(info["last_token_usage"])}, total
+            if self._output and self._billed is None:
+                self._billed, self._is_whole = billed, True
+            else:
+                self._early = billed
+
+    def _starter(self) -> str:
+        match self._meta.get("source"):
+            case {"subagent": {"thread_spawn": {"parent_thread_id": str(starter)}}}:
+                return starter
+        return ""
+
+    def _headers(self, session: str, thread: str) -> Headers:
+        headers = [("session-id", session), ("thread-id", thread)]
+        if starter := self._starter():
+            headers += ("x-openai-subagent", "spawned"), ("x-codex-parent-thread-id", starter)
+        return headers
+
+
+def _usage(counts: JsonObject) -> JsonObject:
+    return {
+        "input_tokens": counts.get("input_tokens", 0),
+        "input_tokens_details": {
+            "cached_tokens": counts.get("cached_input_tokens", 0),
+            "cache_write_tokens": counts.get("cache_write_input_tokens", 0),
+        },
+        "output_tokens": counts.get("output_tokens", 0),
+        "output_tokens_details": {"reasoning_tokens": counts.get("reasoning_output_tokens", 0)},
+    }
