@@ -1,7 +1,6 @@
 """The recorder process: reads the tee until the relay closes it, then reports what was lost."""
 
 import gc
-import getpass
 import os
 import signal
 import socket
@@ -16,7 +15,7 @@ import orjson
 from tapd.errors import TapdError
 from tapd.llm.jsontext import JsonObject
 from tapd.record.calls import Calls
-from tapd.record.scribe import Scribe, describe
+from tapd.record.scribe import Scribe, describe, whose
 from tapd.store.indexing import INTERRUPTED
 from tapd.wire.tee import Frame, FrameReader, Kind
 
@@ -113,9 +112,7 @@ def main() -> None:
     root, session_id = sys.argv[1:]
     tee = socket.socket(fileno=0)
     about = orjson.loads(os.environb.pop(b"TAPD_ABOUT"))
-    with suppress(KeyError, OSError):
-        about |= {"host": socket.gethostname(), "user": getpass.getuser()}
-    problems = record(tee, Recording(Path(root), session_id, about))
+    problems = record(tee, Recording(Path(root), session_id, about | whose()))
     with suppress(OSError):
         os.write(1, orjson.dumps(problems))
     os._exit(0)  # the user is waiting, and all is closed

@@ -1,5 +1,6 @@
 """Turns calls into a session's records. The recorder and the importers both write through it."""
 
+import getpass
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +24,7 @@ from tapd.store.words import document
 from tapd.store.writer import SessionWriter
 from tapd.units import counted
 
-__all__ = ["Call", "Scribe", "Sent", "describe"]
+__all__ = ["Call", "Scribe", "Sent", "describe", "whose"]
 
 MAX_ASIDE_RESPONSE = 2**20
 
@@ -176,6 +177,13 @@ class Scribe:
             lack = f"the response's {len(body):,} bytes: it is not a model call"
             fields, body = fields | {"lacks": [lack], "event_ms": []}, b""
         call.response_at = self.writer.add_response(fields, body, text)
+
+
+def whose() -> JsonObject:
+    """The user and the machine, for a session's `about`."""
+    with suppress(KeyError, OSError):
+        return {"host": os.uname().nodename, "user": getpass.getuser()}
+    return {}
 
 
 def describe(losses: Counter[str]) -> list[str]:

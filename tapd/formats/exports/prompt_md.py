@@ -21,7 +21,7 @@ def write(export: Export) -> Iterator[bytes]:
     score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
     if not (score and best and best.conversation):
         raise TapdError("no request in the session has a prompt")
-    paragraphs = []
+    paragraphs: list[str] = []
     for title, texts in _sections(best, best.conversation).items():
         if text := "\n\n".join(texts):
             paragraphs += f"# {title}", _demoted(text, "#")

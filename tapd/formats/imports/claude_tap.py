@@ -79,7 +79,10 @@ class Records:
         if step := _CURSOR_STEP.fullmatch(sent.path):
             sent = sent._replace(method="POST", origin=CURSOR, path="/v1/messages")
             sent = sent._replace(transport=TRANSCRIPT, lacks=[LACKS])
-            key, body = cursor_key(*step.groups()), body | {"id": ""}  # all steps have one id
+            key, body = (
+                cursor_key(*step.groups()),
+                (body or {}) | {"id": ""},
+            )  # all steps have one id
         found = Found(self._trace_of(record, key), key, sent, ended)
         found.status = read_status(response.get("status"))
         found.headers = read_headers((response.get("headers") or {}).items())

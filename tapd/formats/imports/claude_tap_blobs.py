@@ -100,7 +100,7 @@ def _read(records: Records, blobs: _Blobs, stored: JsonObject, text: bytes) -> I
         return records.read(stored, text)
     record = stored["record"]
     for side in ("request", "response"):
-        body = (record.get(side) or {}).get("body")
+        body: Json = (record.get(side) or {}).get("body")
         for name, value in body.items() if type(body) is dict else ():
             is_list = type(value) is list
             body[name] = list(map(blobs.filled, value)) if is_list else blobs.filled(value)

@@ -11,7 +11,7 @@ from tapd.formats.imports.found import Found
 from tapd.formats.imports.known import Known
 from tapd.llm.jsontext import JsonObject, loads
 from tapd.record.masking import Masker
-from tapd.record.scribe import Call, Scribe
+from tapd.record.scribe import Call, Scribe, whose
 from tapd.store.body import Body
 from tapd.store.history import Store
 
@@ -100,7 +100,7 @@ class Importer:
         if earlier and earlier[0].running:
             raise TapdError(f"session {name} is being written: import again when that has ended")
         about: JsonObject = {"mode": "import", "started": found.sent.time, "source": source}
-        about |= {"lacks": list(found.sent.lacks)} | found.trace.about
+        about |= {"lacks": list(found.sent.lacks)} | whose() | found.trace.about
         scribe = self._scribes[name] = Scribe(self._store.root, name, about)
         if earlier:
             scribe.recall(self._store.session(name).turns())
