@@ -36,9 +36,7 @@ def cache(name: str, as_json: bool) -> None:
             ]
             for miss in misses
         )
-        print_lines(
-            [[], *table([">turn", ">tokens", ">extra cost", "cause", "what happened"], rows)]
-        )
+        print_lines([[], *table([">turn", ">tokens", ">extra", "cause", "what happened"], rows)])
     if edit := next((miss for miss in misses if miss["path"]), None):
         turns = f"{session.id}:{edit['against']} {session.id}:{edit['turn']}"
         say(Styled(f"\n`tapd diff {turns}` shows the change.", "dim"), err=True)
@@ -47,7 +45,7 @@ def cache(name: str, as_json: bool) -> None:
 def _verdict(row: SessionRow, misses: list[Miss]) -> str:
     if not (row.totals.cache_read or row.totals.cache_write):
         return "No misses, because the provider reported no use of a prompt cache."
-    read = f"{units.percent(row.totals.cache_ratio)} of the input was read from the cache"
+    read = f"{units.percent(row.totals.cache_ratio)} of the input was cached"
     costs = [miss["cost_usd"] for miss in misses if miss["cost_usd"] is not None]
     at_least = "at least " * (len(costs) < len(misses))
     price = f", which cost {at_least}{units.dollars(sum(costs))} extra" if costs else ""

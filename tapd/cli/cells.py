@@ -60,7 +60,7 @@ def outcome(turn: dict[str, Any]) -> Styled:
 
 
 def sessions_table(sessions: list[dict[str, Any]]) -> list[Line]:
-    heads = ["id", "started", "client", "~project", ">turns", ">in", ">cached", ">out", ">cost"]
+    heads = ["id", "started", "?client", "??~project", ">turns", "??>in", "???>cached", "???>out"]
     rows = (
         [
             Styled(each["id"], "yellow"),
@@ -75,7 +75,7 @@ def sessions_table(sessions: list[dict[str, Any]]) -> list[Line]:
         ]
         for each in sessions
     )
-    return table([*heads, ">errors", "~prompt"], rows)
+    return table([*heads, ">cost", "???>errors", "~prompt"], rows)
 
 
 def heading(text: str) -> list[Line]:

@@ -73,5 +73,5 @@ def _announce(rows: list[SessionRow], *, err: bool) -> None:
         ]
         for row in rows
     )
-    heads = ["id", "last call", "client", ">turns", ">size", "~prompt"]
+    heads = ["id", "last call", "?client", ">turns", ">size", "~prompt"]
     print_lines(table(heads, lines, err=err), err=err)

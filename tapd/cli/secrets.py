@@ -32,7 +32,7 @@ def secrets(session: str | None, as_json: bool) -> None:
             ]
             for secret in found
         )
-        heads = ["kind", "fingerprint", "first sent", "turn", ">sessions", "~through"]
+        heads = ["kind", "fingerprint", "?first sent", "turn", "??>sessions", "~through"]
         print_lines(table(heads, rows))
         advice = "tapd kept only masks, but the provider got the real values: consider new ones."
         say(Styled(advice, "dim"), err=True)

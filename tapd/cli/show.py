@@ -77,6 +77,7 @@ def _session_lines(session: dict[str, Any]) -> Iterator[Line]:
         yield [Styled(one_line(f"$ {shlex.join(session['command'])}"), "dim")]
     counts = f"{tokens_in} tokens in ({cached} cached)", f"{tokens_out} out"
     yield [_joined(units.counted(len(turns), "turn"), *counts, cells.total_cost(session))]
+    yield [Styled(_joined(*session["models"]), "dim")]
     if turns:
         yield []
         yield from _turns_table(turns)
@@ -92,7 +93,8 @@ def _session_lines(session: dict[str, Any]) -> Iterator[Line]:
 
 
 def _turns_table(turns: list[dict[str, Any]]) -> Iterator[Line]:
-    heads = [">turn", "time", "thread", "~model", ">in", ">cached", ">out", ">cost", ">took"]
+    threads = "?thread" if len({turn["thread"] for turn in turns}) > 1 else "????thread"
+    heads = [">turn", "??time", threads, "???~model", ">in", ">cached", ">out", ">cost", "?>took"]
     rows: Iterator[Line] = (
         [
             Styled(str(turn["turn"]), "yellow"),

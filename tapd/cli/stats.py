@@ -15,7 +15,7 @@ from tapd.insight.quota import Quota
 from tapd.insight.stats import statistics
 from tapd.store.spend import Group
 
-_HEADS = [">turns", ">in", ">cached", ">out", ">cost", ">first token", ">errors", ">retries"]
+_HEADS = [">turns", ">in", ">cached", ">out", ">cost", "??>first token", ">errors", "?>retries"]
 
 
 @click.command()
@@ -72,7 +72,7 @@ def _lines(found: dict[str, Any]) -> Iterator[Line]:
     yield from cells.cost_notes([found["total"]])
     if found["quota"]:
         yield from cells.heading("Latest quota")
-        heads = ["host", "limit", ">used", ">left", "resets", "as of"]
+        heads = ["host", "limit", ">used", ">left", "resets", "?as of"]
         yield from table(heads, map(_quota_cells, found["quota"]))
 
 

@@ -9,7 +9,7 @@ import click
 from tapd import units
 from tapd.cli import cells
 from tapd.cli.arguments import COUNT, open_store
-from tapd.cli.terminal import Line, Span, Styled, print_json, print_lines, say, table
+from tapd.cli.terminal import Line, Span, Styled, print_json, print_lines, say, screen_width, table
 from tapd.errors import TapdError
 from tapd.insight.following import Follower
 from tapd.insight.records import turn_record
@@ -57,12 +57,15 @@ def _print(store: Store, row: TurnRow, style: str) -> None:
 def _line(row: TurnRow) -> list[Line]:
     turn = turn_record(row)
     tokens_in, cached, tokens_out = cells.usage_cells(turn["usage"])
+    text, style = cells.outcome(turn)
     line: list[Span] = [
         Styled(cells.local_time(turn["timestamp"], "%H:%M:%S"), "dim"),
         Styled(f"{row.name:<16}", "yellow"),
         f"{row.model:<18}",
-        f"{tokens_in:>6} in {cached:>4} cached {tokens_out:>5} out",
-        f"{units.dollars(row.cost_usd):>8} {units.duration(row.duration_ms):>6}",
-        cells.outcome(turn),
+        f"{tokens_in:>6} in {tokens_out:>5} out",
+        f"{cached:>4} cached",
+        f"{units.dollars(row.cost_usd):>8}",
+        f"{units.duration(row.duration_ms):>6}",
+        Styled(f"{text:<40}" if screen_width() else text, style),  # so that all lines narrow alike
     ]
-    return table(["", "", "", "", "", "~"], [line])
+    return table(["?", "", "???", "", "??", "", "??", "~"], [line])

@@ -31,7 +31,7 @@ _CODES = {
 }
 _T = TypeVar("_T")
 _GAP = "  "
-_NARROWEST = 12
+_NARROWEST = 24
 _PATIENCE = 0.4  # seconds before work counts as long
 
 
@@ -111,22 +111,33 @@ def _painted(span: Span, colour: bool) -> str:
 def table(
     heads: Sequence[str], rows: Iterable[Line], *, indent: str = "", err: bool = False
 ) -> list[Line]:
-    """Lines for `print_lines`. A head that starts with `>` aligns right.
+    """Lines for `print_lines`. With no words in any head there is no line of heads.
 
-    Columns whose head starts with `~` give way on a narrow screen. With no words in any head
-    there is no line of heads.
+    Signs before a head's words shape its column: `>` aligns it right. On a narrow screen `~` cuts
+    it short and `?` leaves it out, the one with the most `?` first.
     """
-    titles = [Styled(head.lstrip(">~").upper(), "dim") for head in heads]
+    titles = [Styled(head.lstrip("?>~").upper(), "dim") for head in heads]
     cells = [[_cell(cell) for cell in row] for row in rows]
     cells[:0] = [titles] if any(title.text for title in titles) else []
-    widths = [max(width_of(cell.text) for cell in column) for column in zip(*cells, strict=True)]
-    if cells and (screen := screen_width(sys.stderr if err else sys.stdout)):
-        giving = [index for index, head in enumerate(heads) if head.startswith("~")]
-        excess = sum(widths) + len(_GAP) * (len(widths) - 1) + len(indent) - screen
-        for _ in range(excess if giving else 0):
-            widest = max(giving, key=widths.__getitem__)
-            widths[widest] -= widths[widest] > _NARROWEST
+    columns = zip(*cells, strict=True)
+    widths = {n: max(width_of(cell.text) for cell in column) for n, column in enumerate(columns)}
+    if screen := screen_width(sys.stderr if err else sys.stdout):
+        _narrow(widths, heads, screen - len(indent))
     return [[indent, *_aligned(row, heads, widths)] for row in cells]
+
+
+def _narrow(widths: dict[int, int], heads: Sequence[str], screen: int) -> None:
+    def excess() -> int:
+        return sum(widths.values()) + len(_GAP) * (len(widths) - 1) - screen
+
+    def slack(column: int) -> int:
+        return max(0, widths[column] - _NARROWEST) if "~" in heads[column] else 0
+
+    for column in sorted(widths, key=lambda column: -heads[column].count("?")):
+        if "?" in heads[column] and excess() > sum(map(slack, widths)):
+            del widths[column]
+    for _ in range(min(excess(), sum(map(slack, widths)))):
+        widths[max(widths, key=slack)] -= 1
 
 
 def _cell(cell: Span) -> Styled:
@@ -134,12 +145,13 @@ def _cell(cell: Span) -> Styled:
     return Styled(one_line(text), style)
 
 
-def _aligned(row: list[Styled], heads: Sequence[str], widths: list[int]) -> Iterator[Span]:
+def _aligned(row: list[Styled], heads: Sequence[str], widths: dict[int, int]) -> Iterator[Span]:
     space = ""  # held back, so that no line ends in spaces
-    for (text, style), head, width in zip(row, heads, widths, strict=True):
+    for column, width in widths.items():
+        text, style = row[column]
         shown = fit(text, width)
         padding = " " * (width - width_of(shown))
-        before, after = (padding, "") if head.startswith(">") else ("", padding)
+        before, after = (padding, "") if ">" in heads[column] else ("", padding)
         space += before
         if shown:
             yield from (space, Styled(shown, style))

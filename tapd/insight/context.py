@@ -11,12 +11,20 @@ from tapd.insight.blocks import placed, weight_of
 from tapd.insight.rereads import Reread, rereads
 from tapd.insight.turns import conversation_of, readable, steps
 from tapd.insight.window import Node, server_of, window_tree
-from tapd.llm.model import Conversation, Tool, ToolCall
+from tapd.llm.model import Conversation, Text, Tool, ToolCall
 from tapd.llm.prices import PriceBook
 from tapd.store.rows import TurnRow
 from tapd.store.session import Session, Turn
 
 _Opener = Callable[[TurnRow], Conversation]
+
+_SHRUNK = 0.8
+# How Claude Code, Codex and Gemini CLI begin the summary that stands in for a history.
+_CONTINUATIONS = (
+    "This session is being continued from a previous conversation",
+    "Another language model started to solve this problem",
+    "<state_snapshot>",
+)
 
 SCALED = "Shares are estimates, scaled to the total that the provider reported."
 UNSCALED = "All counts are estimates: the provider reported no total."
@@ -140,19 +148,29 @@ def _opener(session: Session) -> _Opener:
 
 
 def _compactions(rows: list[TurnRow], opened: _Opener) -> Iterator[Compaction]:
+    latest_main = None
     for before, row in steps(rows, lambda row: row.state == "complete"):
-        if before is None or row.kind == "compaction":
-            continue
-        was, now, announced = before.prompt_tokens, row.prompt_tokens, before.kind == "compaction"
-        shrank = row.parent and was and now and now < 0.8 * was
-        if announced or (shrank and _size(opened(row)) < 0.8 * _size(opened(before))):
+        before = before or (latest_main if row.kind == "main" else None)
+        latest_main = row if row.kind == "main" else latest_main
+        if before and row.kind != "compaction" and _was_compacted(before, row, opened):
             yield {
                 "turn": row.number,
                 "thread": row.thread,
-                "summary_turn": before.number if announced else None,
-                "before": was,
-                "after": now,
+                "summary_turn": before.number if before.kind == "compaction" else None,
+                "before": before.prompt_tokens,
+                "after": row.prompt_tokens,
             }
+
+
+def _was_compacted(before: TurnRow, row: TurnRow, opened: _Opener) -> bool:
+    if before.kind == "compaction":
+        return True
+    if not row.parent:  # a fresh start, unless it says otherwise
+        texts = (block.text for block in opened(row).blocks() if isinstance(block, Text))
+        return any(text.lstrip().startswith(_CONTINUATIONS) for text in texts)
+    was, now = before.prompt_tokens, row.prompt_tokens
+    shrank = bool(was and now and now < _SHRUNK * was)
+    return shrank and _size(opened(row)) < _SHRUNK * _size(opened(before))
 
 
 def _size(conversation: Conversation) -> float:

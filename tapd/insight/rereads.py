@@ -12,7 +12,10 @@ _READER = r"(?i)(?:^|_)(?:read|view|open|cat)(?:_?(?:text_)?file)?$"
 _PATH_KEYS = ("file_path", "path", "filePath", "absolute_path", "target_file", "filename", "file")
 _COMMAND_KEYS = r"(?:^|\.)(?:command|cmd)(?:\[\d+\])?$"
 # A whole command that prints one file, or a part of it.
-_PRINTER = r"""(?:cat|nl|head|tail|sed -n) ((?:[^\s|;&<>]+ ){0,3}?)["']?([^\s"'|;&<>*$-][^\s"'|;&<>*$]*)["']?"""
+_PRINTER = (
+    r"(?:cat|nl|head|tail|sed -n) ((?:[^\s|;&<>]+ ){0,3}?)"
+    r"""["']?([^\s"'|;&<>*$-][^\s"'|;&<>*$]*)["']?"""
+)
 _IN_SCRIPT = r"""\bcmd["']?: *(?:"([^"\n]*)"|'([^'\n]*)')"""  # Codex runs commands from JavaScript
 
 

@@ -53,6 +53,8 @@ def test_a_table_gives_way_to_a_narrow_screen_but_not_in_a_pipe(capsys, monkeypa
     print_lines(table(["", "~"], rows))
     line = capsys.readouterr().out.strip()
     assert width_of(line) <= 40 and line.endswith("…")
+    print_lines(table(["?", "??", "~"], [["kept", "dropped first", "x" * 50]]))
+    assert capsys.readouterr().out == f"kept  {'x' * 33}…\n"
 
 
 def test_csv_cells_never_become_formulas(capsys):

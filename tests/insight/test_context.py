@@ -157,3 +157,16 @@ def test_a_reread_is_the_same_part_of_the_same_file(first, second, repeats):
     ]
     found = rereads(Conversation(messages=(Message("user", tuple(blocks)),)))
     assert [(each["path"], each["identical"]) for each in found] == [("/a", False)] * repeats
+
+
+@pytest.mark.parametrize(
+    ("opening", "turns"),
+    [("This session is being continued from a previous conversation.", [3]), ("A new task.", [])],
+)
+def test_a_fresh_history_is_a_compaction_only_if_it_says_so(opening, turns):
+    with Agent() as agent:
+        agent.step()
+        agent.step()
+        agent.history = [("user", opening)]
+        agent.step(prompt=1500, read=0)
+    assert [each["turn"] for each in answer("context")["compactions"]] == turns
