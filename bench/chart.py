@@ -9,7 +9,10 @@ import click
 import orjson
 
 from tapd.bench.report import rounded
+from tapd.bench.workloads import SHAPES
 from tapd.llm.jsontext import JsonObject
+
+LEFT_TO_THE_TABLES = tuple(f", {shape} turn" for shape in SHAPES if shape != "claude")
 
 COLUMNS = 2
 PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH = 430, 86, 280
@@ -48,7 +51,7 @@ def draw(figures: list[JsonObject], caption: str) -> str:
 
 def panel(figure: JsonObject) -> Iterator[str]:
     """Bars start at zero, and the longest fills the panel."""
-    title = f"{figure['name'][0].upper()}{figure['name'][1:]}, {figure['unit']}"
+    title = f"{figure['name']}, {figure['unit']}"
     yield f'<text class="title" y="13">{escape(title)}</text>'
     longest = max(figure["values"].values())
     for number, (name, value) in enumerate(figure["values"].items(), 1):
@@ -69,6 +72,7 @@ def main(results: Path, group: str, output: TextIO) -> None:
         figure
         for figure in orjson.loads(results.read_bytes())
         if figure["group"].startswith(group) and figure["ratio"] is not None
+        if not figure["name"].endswith(LEFT_TO_THE_TABLES)
     ]
     if not figures:
         raise click.ClickException(f"{results} has no figure with rivals in the group {group!r}")

@@ -96,7 +96,7 @@ def publish(figures: Sequence[Figure], json_path: Path | None = None) -> int:
 
 def rounded(value: float) -> str:
     """Three digits or so, and never an exponent."""
-    decimals = 0 if abs(value) >= 100 or value == int(value) else 1 if abs(value) >= 10 else 2
+    decimals = 0 if abs(value) >= 100 or isinstance(value, int) else 1 if abs(value) >= 10 else 2
     return f"{value:,.{3 if 0 < abs(value) < 0.1 else decimals}f}"
 
 

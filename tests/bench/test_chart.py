@@ -20,4 +20,4 @@ def test_bars_are_drawn_to_scale_for_the_chosen_group(tmp_path):
     ours, theirs = (float(bar.get("width")) for bar in panel.findall("{*}rect"))
     assert theirs == 4 * ours
     labels = [text.text for text in panel.findall("{*}text")]
-    assert labels == ["Added, ms", "tapd", "1", "a <peer>", "4"]
+    assert labels == ["added, ms", "tapd", "1", "a <peer>", "4"]

@@ -35,7 +35,7 @@ def test_the_table_gives_each_figure_its_ratio_and_target():
         "",
         "| figure    | tapd | bare relay | slow | fast | ratio | target                   | met |",
         "| --------- | ---- | ---------- | ---- | ---- | ----- | ------------------------ | --- |",
-        "| added, ms | 0.25 | 0.10       | 9    | 2    | 1/8.0 | ≤ 1/5 of the better peer | yes |",
+        "| added, ms | 0.25 | 0.10       | 9.00 | 2.00 | 1/8.0 | ≤ 1/5 of the better peer | yes |",
     ]
 
 
