@@ -86,7 +86,8 @@ class Gateway:
         )
 
     def _parse(self, protocol: str, request: Request, raw: bytes) -> Incoming:
-        return intake.parse(protocol, self._services.guard.caller(request.head), request.head, raw)
+        caller = self._services.guard.caller(request.head)
+        return intake.parse(self._services.resent, protocol, caller, request.head, raw)
 
 
 @lru_cache(maxsize=32)

@@ -15,12 +15,14 @@ from tapd.gateway.services import Services
 from tapd.gateway.upstream import request_headers
 from tapd.llm.dialect import MALFORMED
 from tapd.llm.dialects import dialect_named
+from tapd.llm.dialects.reading import without
 from tapd.llm.jsontext import JsonObject, loads
 from tapd.llm.model import Conversation
 from tapd.llm.writing.failures import Failure
 
 _LIST_TIMEOUT = 2.0  # Claude Code waits for three seconds
 _TOKENS_A_MESSAGE = 4
+_COUNTED = ("system", "thinking", "tool_choice", "output_config")
 
 
 async def list_models(services: Services, protocol: str) -> JsonObject:
@@ -62,12 +64,12 @@ def model_entry(protocol: str, entry: JsonObject) -> JsonObject:
 
 async def count_tokens(services: Services, incoming: Incoming) -> bytes:
     """Anthropic's count, or for another upstream an estimate. Text from policies counts too."""
-    if len(services.policies):
+    if services.policies:
+        taken = {*incoming.request, *_COUNTED}  # a policy may set what this endpoint refuses
         decision = intake.decide(services.policies, incoming)
         if decision.refusal is not None:
             raise intake.refusal(decision)
-        for name in ("max_tokens", "temperature", "top_p", "stop_sequences"):
-            incoming.request.pop(name, None)  # a policy may set what this endpoint refuses
+        incoming.request = without(incoming.request, *incoming.request.keys() - taken)
     route = services.config.routes_for(incoming.request["model"])[0]
     with intake.reading_request():
         if route.upstream.api != "anthropic":

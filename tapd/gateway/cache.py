@@ -3,13 +3,13 @@
 import asyncio
 import os
 import struct
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from time import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import orjson
 import zstandard
@@ -18,9 +18,7 @@ from cachetools import LRUCache
 from tapd.gateway.config import Caching
 from tapd.gateway.recording import REMOVED_KEY
 from tapd.llm.jsontext import Json, JsonObject
-
-if TYPE_CHECKING:
-    from tapd.record.masking import Masker
+from tapd.record.masking import Masker
 
 _MB = 2**20
 # With any of these, the answer depends on something that the provider keeps and that can change.
@@ -61,13 +59,14 @@ class _Files(LRUCache[str, int]):
     def __init__(self, folder: Path, limit: float, ttl: float) -> None:
         super().__init__(limit, getsizeof=lambda size: size)
         self._folder = folder
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        found = [(path.stat(), path) for path in folder.iterdir()]
-        for status, path in sorted(found, key=lambda pair: pair[0].st_mtime):
-            if status.st_size > limit or status.st_mtime + ttl < time():
-                path.unlink()
-            else:
-                self[path.name] = status.st_size
+        with suppress(OSError):  # without a folder, the cache is in memory only
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            found = [(path.stat(), path) for path in folder.iterdir()]
+            for status, path in sorted(found, key=lambda pair: pair[0].st_mtime):
+                if status.st_size > limit or status.st_mtime + ttl < time():
+                    path.unlink()
+                else:
+                    self[path.name] = status.st_size
 
     def popitem(self) -> tuple[str, int]:
         key, size = super().popitem()
@@ -102,7 +101,8 @@ class Cache:
             settings.memory_mb * _MB, getsizeof=lambda entry: len(entry.body)
         )
         self._files = _Files(folder, settings.disk_mb * _MB, settings.ttl)
-        self._disk = ThreadPoolExecutor(1)  # the only thread that changes `_files`
+        self._worker = ThreadPoolExecutor(1)  # it alone changes `_files`, and uses the masker
+        self._arriving: dict[str, asyncio.Task[Entry | None]] = {}
 
     def takes(self, request: JsonObject) -> bool:
         if any(map(request.get, _STATE_ELSEWHERE)):
@@ -112,35 +112,42 @@ class Cache:
         return self._settings.calls == "all"
 
     async def get(self, key: str) -> Entry | None:
+        if arriving := self._arriving.get(key):
+            await asyncio.shield(arriving)
         entry = self._memory.get(key)
         if entry is None and key in self._files:
-            entry = await asyncio.wrap_future(self._disk.submit(self._files.read, key))
-            if entry:
-                self._remember(key, entry)
+            entry = await self._remember(key, self._worker.submit(self._files.read, key))
         if entry is None or entry.stored_at + self._settings.ttl < time():
             return None
-        self._disk.submit(self._files.touch, key)
+        self._worker.submit(self._files.touch, key)
         return entry
 
-    def put(self, key: str, body: bytes, message: JsonObject) -> None:
-        """Keep `body` unless it holds a secret, which its `message` shows even if it was split."""
+    def put(self, key: str, request: bytes, body: bytes, message: JsonObject) -> None:
+        """Keep the reply `body`, unless its folded `message` holds a secret."""
+        if key not in self._arriving:
+            stored = self._worker.submit(self._store, key, request, Entry(time(), body), message)
+            task = self._arriving[key] = asyncio.create_task(self._remember(key, stored))
+            task.add_done_callback(lambda _: self._arriving.pop(key))
+
+    async def close(self) -> None:
+        """Wait until all is on disk."""
+        await asyncio.gather(*self._arriving.values())
+        self._worker.shutdown()
+
+    def _store(self, key: str, request: bytes, entry: Entry, message: JsonObject) -> Entry | None:
+        self._masker.body(request)  # it learns the secrets that the reply may repeat bare
         text = orjson.dumps(message)
         if REMOVED_KEY in text or self._masker.body(text) != text:
-            return
-        entry = Entry(time(), body)
-        self._remember(key, entry)
-        self._disk.submit(self._files.write, key, entry)
+            return None
+        self._files.write(key, entry)
+        return entry
 
     @cached_property
-    def _masker(self) -> "Masker":
-        from tapd.record.masking import Masker
-
+    def _masker(self) -> Masker:
         return Masker(os.urandom(16))
 
-    def close(self) -> None:
-        """Wait until all is on disk."""
-        self._disk.shutdown()
-
-    def _remember(self, key: str, entry: Entry) -> None:
-        if len(entry.body) <= self._memory.maxsize:
+    async def _remember(self, key: str, coming: Future[Entry | None]) -> Entry | None:
+        entry = await asyncio.wrap_future(coming)
+        if entry and len(entry.body) <= self._memory.maxsize:
             self._memory[key] = entry
+        return entry

@@ -24,6 +24,7 @@ from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
 from tapd.llm.writing.failures import Failure
 from tapd.llm.writing.responses_reply import ResponsesWriter
+from tapd.wire.relay import CLIENT_HUNG_UP
 
 # An unstreamed reply gets the timeout once for each so many tokens that it may have.
 _TOKENS_A_TIMEOUT = 2048
@@ -56,7 +57,7 @@ class Call:
                 if not output.started:
                     await output.refuse(self._protocol, failure)
         except asyncio.CancelledError:
-            problem = "the caller hung up"
+            problem = CLIENT_HUNG_UP
             raise
         finally:
             output.close()
@@ -70,7 +71,7 @@ class Call:
             if incoming.on_socket and incoming.request.get("generate") is False:
                 await self._warm_up()
                 return
-        if len(services.policies):
+        if services.policies:
             self._apply_policies()
         self._trace.enter("translate")
         with intake.reading_request():
@@ -191,8 +192,8 @@ class Call:
             output.headers += answer.headers_for_caller()
             async with aclosing(answer.pieces()) as pieces:
                 delivery = await self._deliver(passage, pieces, answer)
-        if key:
-            self._services.cache.put(key, b"".join(delivery.pieces), delivery.message)
+        if key and delivery.is_understood:
+            self._services.cache.put(key, passage.body, b"".join(delivery.pieces), delivery.message)
 
     async def _deliver(
         self, passage: Passage, pieces: AsyncIterator[bytes], answer: Answer | None = None
@@ -209,7 +210,8 @@ class Call:
         except Failure as failure:
             await delivery.fail(failure)
             raise
-        self._output.close()
+        finally:
+            self._output.close()
         return delivery
 
     def _validate(self, reply: Reply) -> None:

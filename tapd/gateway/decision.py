@@ -36,6 +36,9 @@ class Policies(Protocol):
     def __len__(self) -> int:
         """The number of rules in force."""
 
+    def __bool__(self) -> bool:
+        """Whether any call may be changed."""
+
     def decide(self, protocol: str, request: JsonObject, caller: str, memo: Memo) -> Decision:
         """What to make of `request`, which holds its whole history and is left unchanged."""
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 import orjson
 
 from tapd.gateway.outputs import Output
-from tapd.gateway.passage import Passage
+from tapd.gateway.passage import Passage, Relay
 from tapd.llm.dialect import MALFORMED
 from tapd.llm.dialects import dialect_named
 from tapd.llm.jsontext import JsonObject, loads
@@ -15,6 +15,10 @@ from tapd.llm.writing import write_reply
 from tapd.llm.writing.failures import Failure, read_failure
 
 _WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
+_DONE = b"[DONE]"
+# The member that marks a finished reply's last event. Before it, Chat still has its usage to give,
+# and Responses repeats an error.
+_LAST_HAS = {"anthropic": "type", "openai_chat": "error", "openai_responses": "response"}
 
 
 class Delivery:
@@ -25,86 +29,94 @@ class Delivery:
 
     def __init__(self, passage: Passage, output: Output, *, streamed: bool) -> None:
         self.pieces: list[bytes] = []  # the body as it came
+        self.is_understood = True  # whether `message` has all of it
         self._passage, self._output, self._streamed = passage, output, streamed
         self._dialect = dialect_named(passage.protocol)
         self._fold = self._dialect.fold()
-        self._ended = False
-        self._last: StreamEvent | None = None
-        self._whole: bytes | None = None
+        self._last: list[StreamEvent] = []
+        self._whole = b""
 
     async def receive(self, pieces: AsyncIterator[bytes]) -> None:
         """Pass on all but the end, which waits for `finish`. Raises Failure."""
         try:
-            await self._receive(pieces)
+            if reader := await self._open(pieces):
+                await self._receive_stream(reader, pieces)
+            else:
+                self.pieces += [piece async for piece in pieces]
+                self._read_whole()
             self.reply = self._dialect.read_reply(self.message)
         except MALFORMED as error:
-            why = f"the upstream's reply cannot be read: {error}"
-            raise Failure(502, why, "upstream_error") from error
+            raise _unreadable(error) from error
         if self.reply.error:
             raise read_failure(None, {"error": self.message.get("error") or self.reply.error})
 
     async def finish(self, before_sending: Callable[[], None]) -> None:
         """What the caller may ask for next has to be ready before it sees the end."""
-        passage, output = self._passage, self._output
-        if self._streamed:
-            frames = passage.finish(output, self._last, self.message, self.reply)
+        passage, output, message = self._passage, self._output, self.message
+        try:
+            if self._streamed:
+                frames = passage.finish(output, self._last, message, self.reply)
+            else:
+                frames = [passage.whole(self._whole or orjson.dumps(message), message, self.reply)]
             before_sending()
+        except MALFORMED as error:
+            raise _unreadable(error) from error
+        if self._streamed:
             await output.stream(frames)
         else:
-            body = passage.whole(
-                self._whole or orjson.dumps(self.message), self.message, self.reply
-            )
-            before_sending()
-            output.send(body)
+            output.send(frames[0])
 
     async def fail(self, failure: Failure) -> None:
         """End the stream with `failure` if it has begun; if not, nothing is sent."""
         output, passage = self._output, self._passage
-        told = self._last if self._ended and self._fold.message().get("error") else None
         frames = passage.take(output)
         if frames or output.started:
+            told = self._last if self._fold.message().get("error") else None
             await output.stream(frames + passage.fail(output, failure, told))
 
-    async def _receive(self, pieces: AsyncIterator[bytes]) -> None:
-        reader: EventReader | None = None
+    async def _open(self, pieces: AsyncIterator[bytes]) -> EventReader | None:
+        """A reader, if the first bytes are those of a stream."""
         async for piece in pieces:
             self.pieces.append(piece)
-            if not reader:
-                if not piece.isspace() and not (reader := event_reader("", piece)):
-                    self.pieces += [rest async for rest in pieces]
-                    break
-                if not reader:
-                    continue
-                if self._streamed:
-                    self._output.keep_alive()
+            if not piece.isspace():
+                return event_reader("", piece)
+        return None
+
+    async def _receive_stream(self, reader: EventReader, pieces: AsyncIterator[bytes]) -> None:
+        if self._streamed:
+            self._output.keep_alive()
+        piece = self.pieces[-1]
+        while piece:
             self._feed(reader.receive_data(piece))
-            if self._ended:
+            if self._last:
                 break
             if frames := self._passage.take(self._output):
                 await self._output.stream(frames)
-        if not reader:
-            self._read_whole()
-            return
-        if not self._ended:
-            self._feed([event for event in reader.receive_eof() if event.value])
-        if not (self._ended or self._fold.finished):
+            self.pieces.append(piece := await anext(pieces, b""))
+        else:
+            self._feed([e for e in reader.receive_eof() if e.value or e.data == _DONE])
+        if not (self._last or self._fold.finished):
             raise Failure(502, "the upstream's stream ended before its reply did", "upstream_error")
         self.message = self._fold.message()
 
     def _feed(self, events: list[StreamEvent]) -> None:
-        fold, is_chat = self._fold, self._passage.protocol == "openai_chat"
+        fold, passage, mark = self._fold, self._passage, _LAST_HAS[self._passage.protocol]
         for event in events:
             if value := event.value:
-                deltas = fold.feed(value)
-                # Chat's usage follows its finish, so only an error ends its stream early.
-                self._ended = fold.finished and (not is_chat or bool(value.get("error")))
+                try:
+                    deltas = fold.feed(value)
+                except MALFORMED:
+                    if not isinstance(passage, Relay):
+                        raise
+                    deltas, self.is_understood = (), False  # the caller may know better
+                is_last = fold.finished and value.get(mark)
             else:
-                deltas, self._ended = (), is_chat and event.data == b"[DONE]"
-            if self._ended:
-                self._last = event
+                deltas, is_last = (), event.data == _DONE and passage.protocol == "openai_chat"
+            if is_last:
+                self._last = [event]
                 return
             if self._streamed:
-                self._passage.pass_on(event, deltas, fold)
+                passage.pass_on(event, deltas, fold)
 
     def _read_whole(self) -> None:
         self._whole = b"".join(self.pieces)
@@ -117,3 +129,7 @@ class Delivery:
             reader = event_reader(written.content_type, body)
             assert reader
             self._feed(reader.receive_data(body))
+
+
+def _unreadable(error: Exception) -> Failure:
+    return Failure(502, f"the upstream's reply cannot be read: {error}", "upstream_error")

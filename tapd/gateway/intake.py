@@ -1,12 +1,14 @@
 """From the bytes that a caller sent to a request that can be routed."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tapd.gateway.decision import Decision, Policies
 from tapd.gateway.passage import Incoming
-from tapd.llm.dialect import MALFORMED, Memo
-from tapd.llm.jsontext import loads
+from tapd.gateway.resent import Resent
+from tapd.llm.dialect import MALFORMED
+from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.writing.failures import Failure, bad_field
 from tapd.wire.coding import CodingError, Decoder, TooLarge
 from tapd.wire.http import RequestHead
@@ -20,9 +22,9 @@ def decoded(head: RequestHead, body: bytes, limit: int) -> bytes:
         raise Failure(413 if isinstance(error, TooLarge) else 400, str(error)) from error
 
 
-def parse(protocol: str, caller: str, head: RequestHead, raw: bytes) -> Incoming:
+def parse(resent: Resent, protocol: str, caller: str, head: RequestHead, raw: bytes) -> Incoming:
     try:
-        request = loads(raw.removeprefix(b"\xef\xbb\xbf"))
+        request, memo = resent.parse(raw.removeprefix(BOM_UTF8))
     except ValueError as error:
         raise Failure(400, f"the body is not valid JSON: {error}") from error
     if type(request) is not dict:
@@ -31,7 +33,7 @@ def parse(protocol: str, caller: str, head: RequestHead, raw: bytes) -> Incoming
         raise bad_field("model", "the name of a model is required")
     if protocol != "openai_responses" and type(request.get("messages")) is not list:
         raise bad_field("messages", "a list of messages is required")
-    return Incoming(protocol, caller, head, raw, request, Memo(), raw.startswith(b"{"))
+    return Incoming(protocol, caller, head, raw, request, memo, raw.startswith(b"{"))
 
 
 def decide(policies: Policies, incoming: Incoming) -> Decision:
@@ -41,7 +43,15 @@ def decide(policies: Policies, incoming: Incoming) -> Decision:
         decision = policies.decide(incoming.protocol, request, incoming.caller, incoming.memo)
     if decision.request is not request:
         incoming.request, incoming.is_as_received = decision.request, False
+        incoming.has_policys_format = _format(decision.request) != _format(request)
     return decision
+
+
+def _format(request: JsonObject) -> Json:
+    match request:
+        case {"output_config": {"format": output_format}}:
+            return output_format
+    return None
 
 
 def refusal(decision: Decision) -> Failure:

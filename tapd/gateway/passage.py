@@ -17,6 +17,7 @@ from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
 from tapd.llm.streams import StreamEvent
 from tapd.llm.writing import live_writer, seals
+from tapd.llm.writing.anthropic_request import with_format_fitted
 from tapd.llm.writing.failures import Failure
 from tapd.wire.http import RequestHead
 
@@ -32,6 +33,7 @@ class Incoming:
     request: JsonObject
     memo: Memo
     is_as_received: bool = True  # whether `raw` still is `request`
+    has_policys_format: bool = False  # which, unlike a caller's, was not written for Anthropic
 
     @property
     def on_socket(self) -> bool:
@@ -67,13 +69,13 @@ class Passage(ABC):
 
     @abstractmethod
     def finish(
-        self, output: Output, last: StreamEvent | None, message: JsonObject, reply: Reply
+        self, output: Output, last: list[StreamEvent], message: JsonObject, reply: Reply
     ) -> list[bytes]:
         """The frames that end a stream well."""
 
     @abstractmethod
-    def fail(self, output: Output, failure: Failure, told: StreamEvent | None) -> list[bytes]:
-        """The frames that end it with `failure`, which the upstream may have `told` of."""
+    def fail(self, output: Output, failure: Failure, told: list[StreamEvent] | None) -> list[bytes]:
+        """The frames that end it badly. If the upstream `told` why, these are its last events."""
 
     def _adjusted(self, request: JsonObject) -> JsonObject:
         """`request` under the route's settings: the same object if they change nothing."""
@@ -99,6 +101,8 @@ class Relay(Passage):
             self.headers.pop("openai-beta", None)  # it asks for the WebSocket
         self.query = incoming.head.target.partition("?")[2]
         self.request = self._adjusted(incoming.request)
+        if incoming.has_policys_format:
+            self.request = with_format_fitted(self.request)
         is_intact = incoming.is_as_received and self.request is incoming.request
         self.body = incoming.raw if is_intact else orjson.dumps(self.request)
         if self.protocol != "openai_chat" and b'"%b' % seals.PREFIX.encode() in self.body:
@@ -119,14 +123,16 @@ class Relay(Passage):
         return [frame for event in events for frame in output.relayed(event)]
 
     def finish(
-        self, output: Output, last: StreamEvent | None, message: JsonObject, reply: Reply
+        self, output: Output, last: list[StreamEvent], message: JsonObject, reply: Reply
     ) -> list[bytes]:
         self.response = message
-        return self.take(output) + (output.relayed(last) if last else [])
+        self._events += last
+        return self.take(output)
 
-    def fail(self, output: Output, failure: Failure, told: StreamEvent | None) -> list[bytes]:
-        if told:
-            return self.take(output) + output.relayed(told)
+    def fail(self, output: Output, failure: Failure, told: list[StreamEvent] | None) -> list[bytes]:
+        if told is not None:
+            self._events += told
+            return self.take(output)
         writer = live_writer(self.protocol, self.request, {})
         writer.fail(failure)
         return self.take(output) + output.written(writer)

@@ -14,6 +14,7 @@ import uvloop
 
 from tapd.errors import TapdError
 from tapd.gateway.config import Config
+from tapd.gateway.policy import watch_policies
 from tapd.gateway.serving import serving
 from tapd.net.dial import Dialer
 from tapd.net.tee import Tee
@@ -49,7 +50,10 @@ def serve_until_signalled(
         dialer = Dialer.from_environment(os.environ, other_ports)
         tee = Tee(recorder.start)
         try:
-            async with serving(listener, setup.config, (), dialer, tee, root, setup.tls):
+            async with (
+                watch_policies(setup.policies, report, root) as policies,
+                serving(listener, setup.config, policies, dialer, tee, root, setup.tls),
+            ):
                 gc.freeze()
                 gc.set_threshold(20_000)  # a parsed request is many objects, and no cycles
                 try:

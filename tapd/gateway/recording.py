@@ -1,5 +1,6 @@
 """What the gateway tells the recorder: each exchange, less the providers' keys, and a trace."""
 
+import re
 from collections.abc import Iterable
 from time import perf_counter
 
@@ -11,14 +12,15 @@ from tapd.wire.tee import Kind
 
 REMOVED_KEY = b"[provider key]"
 
-_MIN_KEY = 8  # a shorter one is a placeholder for a local server, and may well be a word
+# What people give a local server for a key. A reply may well hold the same word.
+_PLACEHOLDER = re.compile(r"(?i)^.{0,7}$|lm.?studio|no.?key|not.?needed|^(placeholder|anything)$")
 
 
 class Keys:
     """The providers' keys, which an upstream may echo and a prompt may hold."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._keys = [key.encode() for key in set(keys) if len(key) >= _MIN_KEY]
+        self._keys = [key.encode() for key in set(keys) if not _PLACEHOLDER.search(key)]
 
     def removed_from(self, data: bytes) -> bytes:
         for key in self._keys:

@@ -16,7 +16,10 @@ from tapd.llm.writing.failures import Failure, bad_field
 from tapd.net.server import Request, Response
 from tapd.wire.http import write_request_head
 
+MAX_CALLS_AT_ONCE = 64  # further messages wait
+
 _PROTOCOL = "openai_responses"
+_INTERNAL_ERROR = 1011
 _OF_THE_UPGRADE = ("upgrade", "connection", "sec-websocket-")
 
 
@@ -37,6 +40,8 @@ class ResponsesSocket:
                 raw = message.encode() if isinstance(message, str) else message
                 calls.add(call := asyncio.create_task(self._answer(raw)))
                 call.add_done_callback(calls.discard)
+                if len(calls) >= MAX_CALLS_AT_ONCE:
+                    await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for call in calls:
                 call.cancel()
@@ -47,14 +52,18 @@ class ResponsesSocket:
             body = services.keys.removed_from(raw)
             tape = Tape(services.tee, services.origin, self._recorded_head, body)
             output = SocketOutput(tape, self._socket, stream_id)
-            await Call(services, _PROTOCOL, output).run(lambda: self._receive(raw))
+            try:
+                await Call(services, _PROTOCOL, output).run(lambda: self._receive(raw))
+            except Exception:
+                self._socket.close(_INTERNAL_ERROR)  # or the caller would wait for ever
+                raise
 
     def _receive(self, raw: bytes) -> Incoming:
         guard, head = self._services.guard, self._request.head
         guard.admit(self._request.peer, head)
         if len(raw) > (limit := self._services.config.limits.request_bytes):
             raise Failure(413, f"the message is longer than {limit:,} bytes")
-        incoming = intake.parse(_PROTOCOL, guard.caller(head), head, raw)
+        incoming = intake.parse(self._services.resent, _PROTOCOL, guard.caller(head), head, raw)
         if incoming.request.get("type") != "response.create":
             raise bad_field("type", "expected response.create")
         request = without(incoming.request, "type", "stream_id") | {"stream": True}

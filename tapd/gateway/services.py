@@ -9,6 +9,7 @@ from tapd.gateway.guards import Guard
 from tapd.gateway.history import History
 from tapd.gateway.reasoning import Reasoning
 from tapd.gateway.recording import Keys
+from tapd.gateway.resent import Resent
 from tapd.gateway.upstream import Upstreams
 from tapd.net.tee import Tee
 
@@ -25,3 +26,4 @@ class Services:
     keys: Keys
     history: History = field(default_factory=History)
     reasoning: Reasoning = field(default_factory=Reasoning)
+    resent: Resent = field(default_factory=Resent)

@@ -49,6 +49,10 @@ class Translation(Passage):
         options = read_options(protocol, conversation.parameters)
         if request.get("functions"):
             options.parallel_calls = False  # the reply has room for one
+        cap, asked = self.route.max_tokens, options.max_tokens
+        if cap and asked and asked > cap:
+            options.dropped.append(f"max_tokens above {cap}")
+        options.max_tokens = min(filter(None, (cap, asked)), default=None)
         writer = (ChatRequest if self._from_chat else AnthropicRequest)(self.route.model, options)
         sent = writer.write(conversation)
         self.dropped = writer.dropped + sorted(set(_unread_details(request)))
@@ -92,7 +96,7 @@ class Translation(Passage):
         return output.written(self._writer) or ([*output.pulse] if pinged else [])
 
     def finish(
-        self, output: Output, last: StreamEvent | None, message: JsonObject, reply: Reply
+        self, output: Output, last: list[StreamEvent], message: JsonObject, reply: Reply
     ) -> list[bytes]:
         if not self._started:
             self._start(reply)
@@ -104,7 +108,7 @@ class Translation(Passage):
             self.response = self._writer.response
         return output.written(self._writer, last=True)
 
-    def fail(self, output: Output, failure: Failure, told: StreamEvent | None) -> list[bytes]:
+    def fail(self, output: Output, failure: Failure, told: list[StreamEvent] | None) -> list[bytes]:
         self._writer.fail(failure)
         return output.written(self._writer)
 

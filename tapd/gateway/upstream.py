@@ -13,6 +13,7 @@ from tapd.net.client import Client, DialError, Reply, UpstreamError, UpstreamTim
 from tapd.net.tee import Tee
 from tapd.wire.coding import CodingError, Decoder
 from tapd.wire.http import Headers, RequestHead
+from tapd.wire.relay import CLIENT_HUNG_UP
 
 MAX_REPLY = 256 * 2**20
 ENDPOINTS = {
@@ -175,7 +176,7 @@ class Answer:
 
 
 def _why(error: BaseException) -> str:
-    return "the caller hung up" if isinstance(error, asyncio.CancelledError) else str(error)
+    return CLIENT_HUNG_UP if isinstance(error, asyncio.CancelledError) else str(error)
 
 
 def _failure(error: Exception) -> Failure:

@@ -44,7 +44,7 @@ def checker(protocol: str, request: JsonObject) -> Callable[[str], str | None] |
 def invalid_reply(reason: str) -> Failure:
     kind = "invalid_json_response"
     message = f"the reply does not fit the format that was asked for: {reason}"
-    return Failure(502, message, kind, type=kind)
+    return Failure(502, message, kind, type=kind, headers=[("x-should-retry", "false")])
 
 
 @lru_cache(maxsize=64)

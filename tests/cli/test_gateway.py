@@ -56,6 +56,11 @@ def test_calls_are_recorded_with_their_trace_and_a_hit_costs_nothing(tmp_path, h
     with closing(Store(home)) as store:
         store.refresh()
         miss, hit = store.select_turns("1")
+        turn = store.turn("last:1")
+        assert turn.trace["retries"] == 1
+        assert [each.response.status for each in turn.attempts] == [500, 200]
+        stored = repr([(each.request, each.response) for each in (turn, *turn.attempts)])
+    assert ("[provider key]" in stored, KEY in stored, token in stored) == (True, False, False)
     assert (miss.protocol, miss.cache_hit, hit.cache_hit) == ("openai_chat", 0, 1)
     assert miss.cost_usd > 0 == hit.cost_usd
     with running("--upstream", provider.url) as (_, said):
@@ -74,6 +79,19 @@ def test_tls_is_served_with_the_local_ca(home, monkeypatch):
         with openai.OpenAI(base_url=url, api_key="my-own", http_client=http) as client:
             assert client.responses.create(model=CLAUDE, input="Hello").output_text == "Hi"
     assert url.startswith("https://127.0.0.1:")
+
+
+def test_policies_are_read_from_their_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAPD_GATEWAY_TOKEN", "my-own")
+    (tmp_path / "policies").mkdir()
+    rule = "- {name: brief, when: [{model: claude-sonnet-4-5}], then: [{inject_prompt: Be brief.}]}"
+    (tmp_path / "policies/rules.yaml").write_text(rule)
+    with closing(Provider()) as provider, running("--upstream", provider.url) as (url, _):
+        provider.will_say(message("Hi"))
+        with openai.OpenAI(base_url=url, api_key="my-own") as client:
+            client.chat.completions.create(model=CLAUDE, messages=HELLO)
+            assert client.get("/health", cast_to=object)["policies_loaded"] == 1
+    assert b"Be brief." in provider.received[0].raw
 
 
 def test_a_missing_key_is_one_line():

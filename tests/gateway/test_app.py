@@ -163,3 +163,19 @@ def test_a_policy_may_refuse(start, provider):
     answer = start(policies=Rules()).ask(CHAT, model="forbidden")
     assert (answer.status, answer.body["error"]["message"]) == (403, "Not that one.")
     assert not provider.received
+
+
+class AsksForJson(Rules):
+    def decide(self, protocol, request, caller, memo):
+        parameters = {"response_format": {"type": "json_object"}, "top_k": 1}
+        return Decision(with_parameters(protocol, request, parameters))
+
+
+def test_a_policys_format_is_fitted_to_anthropic_and_still_validated(start, provider):
+    gateway = start(policies=AsksForJson())
+    provider.will_say(message("Not JSON"), whole({"input_tokens": 1}))
+    answer = gateway.ask(MESSAGES, system="Be brief.")
+    assert answer.body["error"]["type"] == "invalid_json_response"
+    assert (provider.last["output_config"], len(provider.last["system"])) == ({}, 2)
+    gateway.call(f"{MESSAGES}/count_tokens", asking(MESSAGES))
+    assert "top_k" not in provider.last

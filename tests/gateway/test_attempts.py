@@ -115,7 +115,7 @@ def test_each_event_is_passed_on_at_once_and_a_hang_up_cancels_the_call(gateway,
         assert any(b"Hello t" in line for line in response)
     connection.close()
     assert provider.hung_up.wait(20)
-    assert [frames[-1] for frames in gateway.recorded()] == [(Kind.END, b"the caller hung up")] * 2
+    assert [frames[-1] for frames in gateway.recorded()] == [(Kind.END, b"the client hung up")] * 2
 
 
 @pytest.mark.parametrize(("sent", "interval"), [([{"type": "ping"}], 60), ([b"\n"], 0.01)])

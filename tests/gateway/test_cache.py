@@ -104,21 +104,27 @@ def test_errors_cut_streams_and_secrets_are_not_cached(gateway, provider, home, 
     assert (len(provider.received), list((home / "gateway-cache").iterdir())) == (2, [])
 
 
+def test_a_reply_that_repeats_a_secret_from_its_prompt_is_not_cached(gateway, provider):
+    secret = "q7Vx" + "2mKp9ZtR4w"
+    provider.will_say(*[message(f"It is {secret}")] * 2)
+    for _ in range(2):
+        gateway.call(MESSAGES, COLD | {"system": f"DB_PASSWORD={secret}"})
+    assert len(provider.received) == 2
+
+
 def test_the_least_recently_used_entry_makes_room_and_a_damaged_one_is_a_miss(tmp_path):
     async def scenario():
         kept = cache.Cache(Caching(memory_mb=0, disk_mb=0.01), tmp_path)
         for key in "ab":
-            kept.put(key, os.urandom(4000), {})
-        while not await kept.get("a") or not (tmp_path / "b").exists():
-            await asyncio.sleep(0.001)
+            kept.put(key, b"{}", os.urandom(4000), {})
         await kept.get("a")
-        kept.put("c", os.urandom(4000), {})
-        kept.close()
+        kept.put("c", b"{}", os.urandom(4000), {})
+        await kept.close()
         assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "c"]
         (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:-1])
         kept = cache.Cache(Caching(), tmp_path)
         assert (await kept.get("a"), len((await kept.get("c")).body)) == (None, 4000)
-        kept.close()
+        await kept.close()
 
     asyncio.run(scenario())
 

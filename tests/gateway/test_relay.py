@@ -91,3 +91,19 @@ def test_tokens_are_counted_by_anthropic(gateway, provider):
     provider.will_say(whole({"input_tokens": 42}))
     assert gateway.anthropic.messages.count_tokens(model="m", messages=HELLO).input_tokens == 42
     assert provider.received[0].path == "/v1/messages/count_tokens"
+
+
+def test_an_event_that_tapd_cannot_fold_is_passed_on_but_not_cached(gateway, provider):
+    scripted = sse({"type": "content_block_delta"}, *message_events(message("Hi")))
+    provider.will_say(scripted, scripted)
+    for _ in range(2):
+        assert gateway.ask(MESSAGES, stream=True, temperature=0).raw == b"".join(scripted.pieces)
+    assert len(provider.received) == 2
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_responses_error_is_passed_on_with_the_event_that_repeats_it(on_chat, provider, count):
+    failed = {"status": "failed", "error": {"message": "No."}}
+    events = [{"type": "error", "message": "No."}, {"type": "response.failed", "response": failed}]
+    provider.will_say(sse(*events[:count]))
+    assert on_chat.ask(RESPONSES, stream=True).events == events[:count]

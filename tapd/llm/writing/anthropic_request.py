@@ -1,5 +1,6 @@
 """A conversation as a request to Anthropic's Messages API."""
 
+from tapd.llm.dialects.reading import without
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Block, Conversation, Media, Text, Thinking, ToolCall, ToolResult
 from tapd.llm.writing import schemas
@@ -7,7 +8,7 @@ from tapd.llm.writing.anthropic_reply import thinking_block
 from tapd.llm.writing.claude_models import abilities
 from tapd.llm.writing.failures import no_counterpart
 from tapd.llm.writing.names import CallIds, ToolName, portable
-from tapd.llm.writing.options import BUDGETS, Options
+from tapd.llm.writing.options import BUDGETS, Options, OutputFormat, read_output_format
 from tapd.llm.writing.request import Function, RequestWriter
 from tapd.llm.writing.seals import UNSIGNED, unsealed
 from tapd.llm.writing.writer import arguments_object
@@ -42,7 +43,7 @@ class AnthropicRequest(RequestWriter):
         if options.effort and options.effort != "none":
             self._write_thinking(body, options.effort)
         if options.output_format:
-            self._write_output_format(body, system)
+            _write_format(options.output_format, body, system)
         self._write_sampling(body)
         if self._has_tools():
             self._write_tools(body)
@@ -162,22 +163,6 @@ class AnthropicRequest(RequestWriter):
             elif value is not None:
                 self._drop(name)
 
-    def _write_output_format(self, body: JsonObject, system: list[JsonObject]) -> None:
-        output = self._options.output_format
-        assert output
-        if schema := self._enforceable(output.schema):
-            if output.description:
-                schema = {"description": output.description} | schema
-            body.setdefault("output_config", {})["format"] = {
-                "type": "json_schema",
-                "schema": schema,
-            }
-        else:
-            system.append({"type": "text", "text": schemas.instruction(output)})
-
-    def _enforceable(self, schema: JsonObject | None) -> JsonObject | None:
-        return schemas.for_anthropic(schema) if schema and self._able.structured_output else None
-
     def _write_tools(self, body: JsonObject) -> None:
         body["tools"] = [*map(self._tool, self._functions.values())]
         choice = self._options.tool_choice
@@ -195,13 +180,37 @@ class AnthropicRequest(RequestWriter):
         if function.description:
             written["description"] = function.description
         written["input_schema"] = function.schema
-        if function.strict and (schema := self._enforceable(function.schema)):
+        if function.strict and (schema := _enforceable(function.schema, self._model)):
             written |= {"input_schema": schema, "strict": True}
         elif function.strict:
             self._drop(f"tools.{function.name}.strict")
         if function.cache_mark:
             self._mark(written, function.cache_mark)
         return written
+
+
+def with_format_fitted(request: JsonObject) -> JsonObject:
+    """Anthropic's own `request`, whose output format may be one that Anthropic would refuse."""
+    output = read_output_format("anthropic", request)
+    given = request.get("system") or []
+    system = [{"type": "text", "text": given}] if type(given) is str else [*given]
+    fitted = request | {"output_config": without(request["output_config"], "format")}
+    if output:
+        _write_format(output, fitted, system)
+    return fitted | {"system": system} if system else fitted
+
+
+def _write_format(output: OutputFormat, body: JsonObject, system: list[JsonObject]) -> None:
+    if schema := _enforceable(output.schema, body["model"]):
+        if output.description:
+            schema = {"description": output.description} | schema
+        body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
+    else:
+        system.append({"type": "text", "text": schemas.instruction(output)})
+
+
+def _enforceable(schema: JsonObject | None, model: str) -> JsonObject | None:
+    return schemas.for_anthropic(schema) if schema and abilities(model).structured_output else None
 
 
 def _text(text: str) -> JsonObject | None:
