@@ -5,9 +5,12 @@ tapd's JSONL and JSON extend those two, so a record of either tool may be met in
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from json import JSONDecoder
 
 from tapd.formats.encoding import dumps
 from tapd.formats.imports import own
+from tapd.formats.imports.claude_tap_json import as_record
 from tapd.formats.imports.documents import body_bytes, exact_body, records_at
 from tapd.formats.imports.found import (
     TRANSCRIPT,
@@ -25,9 +28,11 @@ from tapd.formats.imports.source import Source
 from tapd.formats.imports.transcripts import CURSOR, LACKS
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.record.call import Sent
+from tapd.wire import eventstream
 
 _EVENTS = "text/event-stream"
 _CURSOR_STEP = re.compile(r"/cursor/transcript/([^/]+)/turn/(\d+)/step/(\d+)")
+_AWS_EVENT = re.compile(r":event-type\x07\x00.([A-Za-z]+)[^{]{0,200}(?=\{)", re.DOTALL)
 _ONLY_MESSAGES = "the headers and parameters: a JSON export does not keep them"
 
 
@@ -89,27 +94,17 @@ class Records:
         found.error = str(response.get("error") or "")
         found.message = body if isinstance(body, dict) else None
         events = response.get("sse_events")
-        if events and _EVENTS in header(found.headers, "content-type"):
-            found.content_type, found.parts = _EVENTS, [(ended, b"".join(map(_event, events)))]
+        kind = header(found.headers, "content-type")
+        if events and _EVENTS in kind:
+            found.content_type, found.parts = kind, [(ended, b"".join(map(_event, events)))]
+        elif "eventstream" in kind and isinstance(body, str):
+            found.content_type, found.parts = kind, [(ended, b"".join(_aws_frames(body)))]
         else:
             found.parts = [(ended, body_bytes(body))]
         return found
 
     def _exported(self, entry: JsonObject) -> Found:
-        """An entry of the JSON export has the shapes of Anthropic's API, or else Chat's."""
-        said = entry["response"]
-        request = {name: entry.get(name) for name in ("model", "system", "tools", "messages")}
-        message = {"type": "message", "role": "assistant", "model": entry.get("model"), **said}
-        origin, path = "https://api.anthropic.com", "/v1/messages"
-        if "prompt_tokens" in (said.get("usage") or ()):
-            origin, path = "https://api.openai.com", "/v1/chat/completions"
-        body = dumps({name: value for name, value in request.items() if value is not None})
-        request_record = {"path": path, "body": body.decode()}
-        response = {"status": 200, "body": message, "error": entry.get("error")}
-        found = self._call(
-            entry | {"upstream_base_url": origin, "request": request_record, "response": response},
-            None,
-        )
+        found = self._call(as_record(entry), None)
         found.sent = found.sent._replace(lacks=[_ONLY_MESSAGES])
         if "session" in entry:  # tapd's, whose times are those of the start
             found.trace = Trace.exported(entry["session"])
@@ -131,3 +126,12 @@ class Records:
 def _event(event: Json) -> bytes:
     name = f"event: {event['event']}\n".encode() if event.get("event") else b""
     return name + b"data: %b\n\n" % body_bytes(event["data"]).replace(b"\n", b"\ndata: ")
+
+
+def _aws_frames(text: str) -> Iterator[bytes]:
+    """A binary stream that was kept as text has lost its framing, but not its events."""
+    for event in _AWS_EVENT.finditer(text):
+        with suppress(ValueError):
+            payload = JSONDecoder().raw_decode(text, event.end())[0]
+            headers = {":event-type": event[1], ":message-type": "event"}
+            yield eventstream.encode(headers, dumps(payload))
