@@ -1,7 +1,6 @@
 """The few words by which a turn is listed, kept so that a list needs no request opened."""
 
 import re
-from collections.abc import Container
 from zlib import crc32
 
 import orjson
@@ -19,13 +18,13 @@ _LEADING_REMINDERS = re.compile(r"(\s*<(system-reminder|timestamp)>.*?</\2>)*\s*
 _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
 
 
-def prompt_of(conversation: Conversation, new: Container[str]) -> str:
-    """What the user asked since the last reply. `new` has the digests of unseen blocks."""
+def prompt_of(conversation: Conversation) -> str:
+    """What the user asked since the last reply."""
     for message in reversed(conversation.messages):
         if message.role == "assistant":
             break
         for block in reversed(message.blocks if message.role == "user" else ()):
-            if isinstance(block, Text) and block.digest in new and (typed := _typed(block.text)):
+            if isinstance(block, Text) and (typed := _typed(block.text)):
                 return _shortened(typed, _PROMPT_LENGTH)
     return ""
 

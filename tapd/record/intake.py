@@ -139,14 +139,15 @@ class Intake:
         conversation = read_request(dialect, draft.path, draft.request, self._memo)
         unseen = draft.bodies[-1].only(fresh).parse() if conversation else None
         news = self._novelty.sift(read_request(dialect, draft.path, unseen, self._memo))
-        if conversation:
-            call.model = conversation.model
-            fields |= present(prompt=prompt_of(conversation, news.digests), repeats=news.repeats)
         named = {name.lower(): value for name, value in draft.headers}
         try:
             place = self._threads.place(number, named, draft.request, conversation, draft.continues)
         except MALFORMED:  # content nested too deep to have a digest
             place = self._threads.place(number, named, None, None, None)
+        if conversation:
+            call.model = conversation.model
+            prompt = "" if place.retry_of else prompt_of(conversation)
+            fields |= present(prompt=prompt, repeats=news.repeats)
         fields |= present(turn=number, model=call.model[:200], **place._asdict())
         call.request_at = self._writer.add_request(fields, draft.bodies, news.document)
         call.number = number

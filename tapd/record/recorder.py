@@ -7,7 +7,7 @@ import socket
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import orjson
@@ -16,12 +16,14 @@ from tapd.errors import TapdError
 from tapd.llm.jsontext import JsonObject
 from tapd.record.calls import Calls
 from tapd.record.scribe import Scribe, describe, whose
+from tapd.store.history import Store
 from tapd.store.indexing import INTERRUPTED
 from tapd.wire.tee import Frame, FrameReader, Kind
 
 _PUBLISH_SECONDS = 0.06
 _COMMIT_SECONDS = 0.3  # between commits to the catalog, each of which costs as much as a turn
 _GATHER_SECONDS = 0.02  # a stream's events wait this long for company, to spare wake-ups
+_MOST_RECALLED = 2000  # turns; going over more would hold up the new ones
 _TRICKLE = 2**12
 _RETRY_SECONDS = 1.0  # after the catalog was busy
 
@@ -39,7 +41,7 @@ class Recording:
     def receive(self, frame: Frame) -> None:
         if self._open is None and frame.kind is Kind.REQUEST:
             try:
-                scribe = Scribe(*self._session)
+                scribe = self._open_scribe()
                 self._open, scribe.losses = (scribe, Calls(scribe)), self._losses
             except (OSError, TapdError) as error:
                 self._losses[f"could not be stored: {error}"] += 1
@@ -48,6 +50,14 @@ class Recording:
                 self._open[1].receive(frame)
             except Exception as error:  # noqa: BLE001 - a fault of ours must cost one call, not all
                 self._losses[f"met a fault in tapd ({type(error).__name__})"] += 1
+
+    def _open_scribe(self) -> Scribe:
+        root, session_id, about = self._session
+        scribe = Scribe(root, session_id, about)
+        if 0 < scribe.writer.turns <= _MOST_RECALLED:  # the recorder before this one died
+            with suppress(TapdError), closing(Store(root)) as store:
+                scribe.recall(store.session(session_id).turns())
+        return scribe
 
     def plan(self) -> None:
         """Have what was just received published soon."""

@@ -173,11 +173,12 @@ def test_a_killed_recorder_is_replaced_in_the_same_session_and_the_gap_is_report
             await until(lambda: not Store().sessions()[0].running)
             provider.release.set()
             await in_flight
-            await tap.call("after")
+            await tap.call("hold", "Hello, world ", "after")
             return await tap.stop()
 
     assert "the recorder died once" in uvloop.run(scenario())
     assert (states(), len(Store().sessions())) == (["aborted", "complete"], 1)
+    assert Store().turn("last:2").row.parent == 1
 
 
 def test_a_stalled_recorder_delays_no_call_and_then_catches_up():

@@ -129,6 +129,16 @@ def test_asides_are_kept_and_add_nothing(relay):
     assert session.row.prompt == "needle"
 
 
+def test_a_prompt_is_listed_each_time_it_is_typed_but_not_when_it_is_retried(relay):
+    tagged = [
+        {"type": "text", "text": text} for text in ("go", "<system-reminder>x</system-reminder>")
+    ]
+    relay.answer(relay.ask(asking(tagged)), saying("done"))
+    relay.answer(relay.ask(asking(tagged, "done", "go")), OVERLOADED, status=529)
+    relay.answer(relay.ask(asking(tagged, "done", "go")), saying("done"))
+    assert [row.prompt for row in relay.close().rows()] == ["go", "go", ""]
+
+
 def test_a_command_that_makes_no_call_leaves_no_session(relay):
     assert relay.recording.close() == []
     assert Store().sessions() == []
