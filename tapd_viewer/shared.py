@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from tapd.errors import TapdError
 from tapd.net.listener import listen
+from tapd.python import python_calling
 from tapd_viewer import access, presence
 
 USUAL_PORT = 19528
@@ -58,7 +58,7 @@ def ensure_viewer(
             finally:
                 post.close()
         if open_tab and not presence.is_held(root, presence.TABS):
-            _detach("browser", "open_unless_connected", root, serving[0], session, wait)
+            _detach("browser", "open_unless_connected", root, serving[0], session or "", wait)
         return access.address(serving[0], session, token=access.token(root))
 
 
@@ -69,7 +69,7 @@ def claim(root: Path, port: int | None = None) -> Post:
 
 
 def open_tab(post: Post, session: str | None = None) -> None:
-    _detach("browser", "open_page", post.root, post.port, session)
+    _detach("browser", "open_page", post.root, post.port, session or "")
 
 
 def stop_viewer(root: Path) -> bool:
@@ -129,14 +129,9 @@ def _detach(
     """Call a function in a process that outlives this one, and has none of its terminal."""
     import subprocess
 
-    paths = list(map(os.path.abspath, sys.path))  # a zipapp's code is found nowhere else
-    program = (
-        f"import sys; sys.path[:] = {paths!r}; from pathlib import Path; "
-        f"from tapd_viewer.{module} import {function}; "
-        f"{function}(Path({str(root.absolute())!r}), *{arguments!r})"
-    )
+    command = python_calling(f"tapd_viewer.{module}", function)
     child = subprocess.Popen(
-        [sys.executable, "-c", program],
+        [*command, root.absolute(), *map(str, arguments)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,0 +1,1 @@
+"""What the page may ask, as JSON. `page/core/types.js` gives each answer's shape."""

@@ -1,0 +1,91 @@
+"""Tells one tab what changes in the store, whichever process changes it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+import orjson
+
+from tapd import __version__
+from tapd.errors import TapdError
+from tapd.llm.jsontext import JsonObject
+from tapd.net.websocket import WebSocket
+from tapd.store import live
+from tapd.store.history import Store
+from tapd.store.session import Session
+from tapd_viewer.answers.session import session_view, turn_view
+
+_BUSY_SECONDS, _QUIET_SECONDS = 0.05, 0.2  # between looks, with and without a running session
+_FULL_LOOK_SECONDS = 2.0  # a recorder that dies changes nothing that a glance would see
+
+
+class Interest(NamedTuple):
+    """What a tab shows, and so wants to hear of."""
+
+    token: str
+    session: str = ""
+    since: int = 0  # the session's size when the tab last read it
+    turn: int = 0
+
+    @classmethod
+    def read(cls, message: str | bytes | None) -> Self | None:
+        with suppress(ValueError, TypeError):
+            said = cls(**orjson.loads(message or ""))
+            if list(map(type, said)) == [str, str, int, int] and abs(said.since) < 2**62:
+                return said
+        return None
+
+
+class Feed:
+    def __init__(
+        self, store: Store, open_session: Callable[[str], Session], first: Interest
+    ) -> None:
+        self._store, self._open_session, self._interest = store, open_session, first
+        self._glance: object = None
+        self._looked = 0.0
+        self._running: set[str] = set()
+        self._history: object = None
+        self._session: object = None
+        self._reply: list[live.LiveBlock] = []
+
+    async def run(self, socket: WebSocket) -> None:
+        await socket.send(orjson.dumps({"type": "open", "version": __version__}).decode())
+        while not socket.closed:
+            with suppress(TapdError):  # deleted, or unreadable for now: the page's own asking tells
+                for news in [*self._changes(), *self._reply_so_far()]:
+                    await socket.send(orjson.dumps(news).decode())
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_BUSY_SECONDS if self._running else _QUIET_SECONDS):
+                    interest = Interest.read(await socket.receive())
+                if interest is None:
+                    return
+                self._interest, self._glance, self._session, self._reply = interest, None, None, []
+
+    def _changes(self) -> Iterator[JsonObject]:
+        glance = self._store.query("PRAGMA data_version"), live.marked(self._store.root)
+        if glance == self._glance and time.monotonic() < self._looked + _FULL_LOOK_SECONDS:
+            return
+        self._glance, self._looked = glance, time.monotonic()
+        self._running = self._store.refresh()
+        history = self._store.query("SELECT count(*), sum(indexed) FROM sessions"), self._running
+        if history != self._history:
+            self._history = history
+            rows = [row for name in self._running for row in self._store.sessions(only=name)]
+            yield {"type": "sessions", "running": list(map(session_view, rows))}
+        for row in self._store.sessions(only=self._interest.session or "-"):
+            if row != self._session:
+                turns = self._open_session(row.id).rows(self._interest.since)
+                self._session, self._interest = row, self._interest._replace(since=row.size)
+                changed = list(map(turn_view, turns))
+                yield {"type": "turns", "session": session_view(row), "turns": changed}
+
+    def _reply_so_far(self) -> Iterator[JsonObject]:
+        _, session, _, turn = self._interest
+        if turn and session in self._running:
+            blocks = live.read_reply(self._store.root, session, turn)
+            if blocks and blocks != self._reply:
+                self._reply = blocks
+                views = [block._asdict() for block in blocks]
+                yield {"type": "reply", "session": session, "turn": turn, "blocks": views}

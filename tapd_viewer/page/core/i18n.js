@@ -1,0 +1,62 @@
+// Translation. The English text is the key, and a language is one file in `languages/`.
+
+import { preference } from "./preferences.js";
+
+/** @type {Record<string, Record<string, string>>} */
+const TRANSLATIONS = JSON.parse(document.getElementById("languages")?.textContent ?? "{}");
+
+let current = "en";
+
+/** Each language's tag with its own name for itself. @returns {[string, string][]} */
+export function languages() {
+  return Object.keys({ en: {}, ...TRANSLATIONS }).map((tag) => [
+    tag,
+    TRANSLATIONS[tag]?.English ?? "English",
+  ]);
+}
+
+export function language() {
+  return current;
+}
+
+/** Take up the language that the reader chose, or else the browser's. */
+export function chooseLanguage() {
+  const known = languages().map(([tag]) => tag);
+  const wanted = [preference("lang") ?? "", ...navigator.languages];
+  const tags = wanted.flatMap((tag) => [tag, tag.split("-")[0]]);
+  current = tags.find((tag) => known.includes(tag)) ?? "en";
+  document.documentElement.lang = current;
+}
+
+/**
+ * @param {string} english with `{name}` for a value; `one|other` where that depends on `{n}`
+ * @param {Record<string, string | number>} values
+ */
+export function t(english, values = {}) {
+  const forms = (TRANSLATIONS[current]?.[english] ?? english).split("|");
+  const form = forms[values.n === 1 ? 0 : forms.length - 1];
+  return form.replace(/\{(\w+)\}/g, (_, name) =>
+    name === "n" ? values.n.toLocaleString(current) : String(values[name]),
+  );
+}
+
+/**
+ * Translate a sentence that Python composed, clause by clause, by the keys that start with `~`.
+ * @param {string} sentence
+ */
+export function retold(sentence) {
+  const forms = Object.entries(TRANSLATIONS[current] ?? {}).filter(([key]) => key.startsWith("~"));
+  const clauses = sentence.split("; ").map((clause) => {
+    for (const [key, translation] of forms) {
+      const pattern = key
+        .slice(1)
+        .replace(/[().]/g, "\\$&")
+        .replace(/\{(\w+)\}/g, "(?<$1>.{1,200}?)");
+      const found = new RegExp(`^${pattern}$`).exec(clause);
+      if (found)
+        return translation.replace(/\{(\w+)\}/g, (_, name) => t(found.groups?.[name] ?? ""));
+    }
+    return clause;
+  });
+  return clauses.join("; ");
+}

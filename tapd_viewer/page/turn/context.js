@@ -1,0 +1,173 @@
+// What fills the context window: a treemap and a list, which both lead to the block itself.
+
+import { button, fill, h } from "../core/dom.js";
+import { exact, percent, short } from "../core/format.js";
+import { retold, t } from "../core/i18n.js";
+import { meter } from "../shell/controls.js";
+import { emptyState } from "../shell/notices.js";
+import { plain } from "../text/plain.js";
+import { placeOf, shareName } from "./names.js";
+import { squarify } from "./squarify.js";
+
+/** @import { Answers, Pointer } from "../core/types.js" */
+/** @import { Box } from "./squarify.js" */
+/** @import { Sheet, View } from "./tabs.js" */
+/** @typedef {{name: string, path: string[], weight: number, children: Part[], at?: Pointer}} Part */
+
+const HEIGHT = 340;
+const TITLE = 20; // the height of a group's name
+const LEAST_AREA = 150; // of a tile; smaller ones are drawn as one
+const LISTED = 30;
+
+/** @param {View} view @returns {Promise<Sheet>} */
+export async function contextTab(view) {
+  const { turn, options } = view;
+  const root = treeOf(await view.ask("context"));
+  if (!root.weight) return { element: emptyState("inbox", t("This request is empty")) };
+  const total = turn.prompt_tokens || root.weight;
+  const trail = [root];
+  for (const name of options.in?.split("\n") ?? []) {
+    trail.push(
+      ...trail[trail.length - 1].children.filter((each) => !each.at && each.path.at(-1) === name),
+    );
+  }
+  const shown = trail[trail.length - 1];
+
+  const share = (/** @type {Part} */ part) => part.weight / root.weight;
+  const link = (/** @type {Part} */ { at, path }) =>
+    view.link(at ? placeOf(at) : { options: { in: path.join("\n") } });
+
+  /** @param {Part} group @param {Box} box @returns {Element[]} */
+  function tiles(group, box) {
+    const least = (group.weight * LEAST_AREA) / (box.width * box.height);
+    const parts = group.children.filter((part) => part.weight >= least);
+    const rest = group.weight - parts.reduce((sum, part) => sum + part.weight, 0);
+    const others = {
+      ...group,
+      name: t("{n} more", { n: group.children.length - parts.length }),
+      weight: rest,
+      children: [],
+    };
+    const all = parts.length < group.children.length ? [...parts, others] : parts;
+    return squarify(
+      all.map((part) => part.weight),
+      box,
+    ).flatMap(({ x, y, width, height }, n) => {
+      const part = all[n];
+      const count = short(share(part) * total);
+      const opens = part.children.length > 0 && width > 70 && height > 2.5 * TITLE;
+      const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
+      const title = `${part.name}\n${t("{count} tokens", { count })} · ${percent(share(part))}`;
+      const label = width > 44 &&
+        height > TITLE && [
+          h("span.clipped", plain(part.name)),
+          (opens || height > 2 * TITLE) && h("small", count),
+        ];
+      const tile = h(
+        `a.tile.kind-${part.path[0] ?? "other"}.${opens ? "group" : "leaf"}`,
+        { href: link(part), title, tabindex: -1, style },
+        label,
+      );
+      return [
+        tile,
+        ...(opens
+          ? tiles(part, { x: x + 3, y: y + TITLE, width: width - 6, height: height - TITLE - 3 })
+          : []),
+      ];
+    });
+  }
+
+  /** @param {Part[]} parts @returns {Element[]} */
+  function rows(parts) {
+    const rest = parts.slice(LISTED);
+    const more = button(
+      "more",
+      () => more.replaceWith(...rows(rest)),
+      t("Show {n} more", { n: Math.min(LISTED, rest.length) }),
+    );
+    const drawn = parts
+      .slice(0, LISTED)
+      .map((part) =>
+        h(
+          `a.share.kind-${part.path[0]}`,
+          { href: link(part) },
+          h("i.swatch"),
+          h(
+            "span.clipped",
+            plain(part.name),
+            part.children.length > 1 && h("span.count", part.children.length),
+          ),
+          meter([["filled", part.weight / shown.weight]]),
+          h("span.number", exact(share(part) * total)),
+          h("span.number.faint", percent(share(part))),
+        ),
+      );
+    return rest.length ? [...drawn, more] : drawn;
+  }
+
+  // The list says the same, so a screen reader is spared the tiles.
+  const map = h("div.treemap", { "aria-hidden": true, style: { height: `${HEIGHT}px` } });
+  new ResizeObserver(() =>
+    fill(
+      map,
+      map.clientWidth > 0 && tiles(shown, { x: 0, y: 0, width: map.clientWidth, height: HEIGHT }),
+    ),
+  ).observe(map);
+  const limit = view.findings?.limits[turn.model];
+  const size = limit
+    ? t("{count} of {limit} tokens", { count: short(total), limit: short(limit) })
+    : t("{count} tokens", { count: short(total) });
+  const crumbs = trail.map((part) =>
+    part === shown ? h("b", plain(part.name)) : h("a", { href: link(part) }, plain(part.name)),
+  );
+  const note = turn.prompt_tokens
+    ? t("Shares are estimates, scaled to the total that the provider reported.")
+    : t("All counts are estimates: the provider reported no total.");
+  const tools = h(
+    "div.tab-tools",
+    h("span.crumbs", crumbs),
+    h("span.fullness", limit ? meter([["filled", total / limit]]) : null, size),
+  );
+  return {
+    element: h("div", tools, map, h("div.part.shares", rows(shown.children)), h("p.note", note)),
+  };
+}
+
+/** @param {Answers["context"]} sections */
+function treeOf(sections) {
+  /** @type {Part} */
+  const root = { name: t("Context"), path: [], weight: 0, children: [] };
+  const groups = new Map([["", root]]);
+  /** @param {string[]} path @returns {Part} */
+  const groupAt = (path) => {
+    const known = groups.get(path.join("\n"));
+    if (known) return known;
+    const name = path.length === 1 ? shareName(path[0]) : retold(path[path.length - 1]);
+    const group = { name, path, weight: 0, children: [] };
+    groups.set(path.join("\n"), group);
+    groupAt(path.slice(0, -1)).children.push(group);
+    return group;
+  };
+  for (const [section, items] of Object.entries(sections)) {
+    items.forEach(({ shares }, index) => {
+      for (const { names, weight, block } of shares) {
+        const at = { section, index, block };
+        groupAt(names.slice(0, -1)).children.push({
+          name: names[names.length - 1],
+          path: names,
+          weight,
+          children: [],
+          at,
+        });
+      }
+    });
+  }
+  return weighed(root);
+}
+
+/** @param {Part} part @returns {Part} */
+function weighed(part) {
+  for (const child of part.children) part.weight += weighed(child).weight;
+  part.children.sort((a, b) => b.weight - a.weight);
+  return part;
+}

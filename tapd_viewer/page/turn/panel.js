@@ -1,0 +1,263 @@
+// The open turn. It fetches what its tab needs, and swaps that in only once it is all there.
+
+import { button, fill, h } from "../core/dom.js";
+import { short } from "../core/format.js";
+import { t } from "../core/i18n.js";
+import { icon } from "../core/icons.js";
+import { morph } from "../core/morph.js";
+import { ask, Refusal } from "../core/source.js";
+import { iconButton, openMenu } from "../shell/controls.js";
+import { copying, errorState } from "../shell/notices.js";
+import { bodyText, curlCommand } from "./copy.js";
+import { turnAlerts, turnFigures, turnTitle } from "./summary.js";
+import { allTabs } from "./tabs.js";
+
+/** @import { Route } from "../core/route.js" */
+/** @import { LiveBlock, Turn } from "../core/types.js" */
+/** @import { Recording } from "../session/recording.js" */
+/** @import { Sheet, Tab, View } from "./tabs.js" */
+
+/**
+ * @typedef {object} Moves
+ * @property {(place: Partial<Route>) => string} link
+ * @property {(place: Partial<Route>) => void} visit
+ * @property {(by: number) => void} step
+ * @property {() => void} hold stops following the newest turn
+ */
+
+/** @param {Recording} recording @param {Moves} moves */
+export function turnPanel(recording, { link, visit, step, hold }) {
+  const tabs = allTabs();
+  /** @type {Route} */
+  let route;
+  /** @type {{place: string, stage: string, tab?: Tab, view?: View, sheet?: Sheet}} */
+  let drawn = { place: "", stage: "" };
+  let streamed = { turn: 0, blocks: /** @type {LiveBlock[]} */ ([]) };
+  let [busy, following] = [false, false];
+
+  const [title, figures, alerts] = [h("div.title"), h("dl.figures"), h("div.alerts")];
+  const strip = h("div.tabs", { role: "tablist", "aria-label": t("Parts of the turn") });
+  const content = h("div.content");
+  const reading = { onwheel: hold, onpointerdown: hold, onkeydown: hold };
+  const body = h("div.scroller", { role: "tabpanel", tabindex: 0, ...reading }, alerts, content);
+
+  /** @param {(view: View) => Promise<string>} text */
+  const copier = (text) => copying(() => (drawn.view ? text(drawn.view) : ""));
+  const [copyJson, copyCurl] = [copier((view) => bodyText(view, "request")), copier(curlCommand)];
+  /** @type {[string, () => unknown][]} */
+  const copies = [
+    [t("The request as JSON"), copyJson],
+    [t("The response as JSON"), copier((view) => bodyText(view, "response"))],
+    [t("The request as cURL"), copyCurl],
+  ];
+  const copyMenu = button(
+    "plain",
+    () => openMenu(copyMenu, copies),
+    { "aria-label": t("Copy") },
+    icon("copy"),
+    h("span", t("Copy")),
+  );
+  const back = h(
+    "span.back",
+    iconButton("back", t("All turns"), () => visit({ tab: "" })),
+  );
+  const actions = h(
+    "div.actions",
+    copyMenu,
+    iconButton("up", t("Previous turn"), () => step(-1)),
+    iconButton("down", t("Next turn"), () => step(1)),
+  );
+  const element = h(
+    "section.panel",
+    { "aria-label": t("The open turn") },
+    h("div.panel-head", h("div.headline", back, title, actions), figures),
+    strip,
+    body,
+  );
+
+  /** What is wanted: where, and how far that turn has got. */
+  function wanted() {
+    const turn = recording.turn(route.turn);
+    const { q, at, base, whole, attempt, tool_named, in: zoom } = route.options;
+    const answered = recording.turns.findLast(({ parent }) => parent === route.turn);
+    const place = JSON.stringify([
+      route.turn,
+      route.tab || "new",
+      q,
+      at,
+      base,
+      whole,
+      attempt,
+      tool_named,
+      zoom,
+    ]);
+    return { place, stage: `${turn?.state}/${answered?.number}`, turn };
+  }
+
+  /** One turn is fetched at a time, so that a key held down skips those in between. */
+  async function catchUp() {
+    if (busy) return;
+    busy = true;
+    for (
+      let next = wanted();
+      next.place !== drawn.place || next.stage !== drawn.stage;
+      next = wanted()
+    ) {
+      element.ariaBusy = "true";
+      try {
+        if (!next.turn)
+          throw new Refusal(404, t("This session has no turn {n}.", { n: route.turn }));
+        await load(next.turn, next.place, next.stage);
+      } catch (error) {
+        drawn = { place: next.place, stage: next.stage };
+        fill(content, errorState(error));
+      }
+      element.dataset.turn = String(next.turn?.number);
+      drawHead(next.turn);
+    }
+    element.ariaBusy = null;
+    busy = false;
+  }
+
+  /** @param {Turn} turn @param {string} place @param {string} stage */
+  async function load(turn, place, stage) {
+    const { tab: name, options, session } = route;
+    /** @type {View["ask"]} */
+    const askOfTurn = (question, query) => ask(question, { session, turn: turn.number, ...query });
+    const news = await askOfTurn("news");
+    const offered = tabs.filter(({ needs }) => !needs || news[needs]);
+    const tab = offered.find((each) => each.name === name) ?? offered[0];
+    /** @type {View} */
+    const view = {
+      turn,
+      news,
+      options,
+      findings: recording.findings,
+      ask: askOfTurn,
+      whole: async (block) =>
+        /** @type {typeof block} */ (await askOfTurn("block", { digest: block.digest })),
+      link: (to) => link({ turn: turn.number, tab: tab.name, ...to }),
+    };
+    const stays = place === drawn.place && drawn.sheet;
+    if (stays && !(tab.ofReply && drawn.view?.turn.state !== turn.state)) {
+      drawn = { ...drawn, stage, view };
+      keepingUp(() => drawn.sheet?.update?.(news, turn.state === "pending"));
+    } else {
+      drawn = { place, stage, tab, view, sheet: await tab.draw(view) };
+      fill(content, drawn.sheet?.element);
+      if (!stays) reveal(options.at);
+    }
+    if (streamed.turn === turn.number && turn.state === "pending")
+      drawn.sheet?.stream?.(streamed.blocks);
+    drawTabs(offered, view);
+  }
+
+  /** @param {string} [at] */
+  function reveal(at = "pointed") {
+    const pointed = content.querySelector(`[data-at="${CSS.escape(at)}"]`);
+    body.scrollTop = 0;
+    pointed?.classList.add("pointed");
+    if (pointed instanceof HTMLDetailsElement) pointed.open = true;
+    (pointed ?? content.querySelector("mark"))?.scrollIntoView({
+      block: pointed ? "start" : "center",
+    });
+  }
+
+  /** @param {() => void} change */
+  function keepingUp(change) {
+    change();
+    if (following && recording.turn(route.turn)?.state === "pending")
+      body.scrollTop = body.scrollHeight;
+  }
+
+  /** @param {Turn | undefined} turn */
+  function drawHead(turn) {
+    morph(title, h("div", turn ? turnTitle(turn) : h("h2", t("Turn {n}", { n: route.turn }))));
+    morph(figures, h("dl", turn && turnFigures(turn)));
+    morph(
+      alerts,
+      h(
+        "div",
+        turn && drawn.view && turnAlerts({ ...drawn.view, turn, findings: recording.findings }),
+      ),
+    );
+  }
+
+  /** @param {Tab[]} offered @param {View} view */
+  function drawTabs(offered, { news, link: linkTo }) {
+    /** @type {Record<string, number>} */
+    const counts = { conversation: news.counts.messages, tools: news.counts.tools };
+    const focused = strip.contains(document.activeElement);
+    const links = offered.map(({ name, label, key }) => {
+      const chosen = name === drawn.tab?.name;
+      const about = {
+        role: "tab",
+        "aria-selected": chosen,
+        tabindex: chosen ? 0 : -1,
+        title: `${label} (${key})`,
+      };
+      return h(
+        "a",
+        { href: linkTo({ tab: name }), "data-tab": name },
+        about,
+        label,
+        counts[name] > 0 && h("span.count", short(counts[name])),
+      );
+    });
+    fill(strip, links);
+    body.ariaLabel = drawn.tab?.label ?? null;
+    const current = links.find((each) => each.ariaSelected === "true");
+    if (focused) current?.focus();
+    if (current)
+      strip.scrollLeft = current.offsetLeft - (strip.clientWidth - current.offsetWidth) / 2;
+  }
+
+  /** @param {number} by */
+  function nextTab(by) {
+    const names = [...strip.children].map((each) => each.getAttribute("data-tab") ?? "");
+    visit({ tab: names.at((names.indexOf(drawn.tab?.name ?? "") + by) % names.length) });
+  }
+
+  return {
+    element,
+    shortcuts: [
+      {
+        keys: ["ArrowLeft", "ArrowRight"],
+        does: t("Previous or next tab"),
+        run: (/** @type {string} */ key) => nextTab(key === "ArrowLeft" ? -1 : 1),
+      },
+      ...tabs.map(({ name, key, label }) => ({
+        keys: [key],
+        does: label,
+        run: () => visit({ tab: name }),
+      })),
+      { keys: ["Enter"], does: t("Scroll the turn with the arrow keys"), run: () => body.focus() },
+      { keys: ["y"], does: t("Copy the request as JSON"), run: copyJson },
+      { keys: ["u"], does: t("Copy the request as cURL"), run: copyCurl },
+    ],
+    /** @param {Route} place @param {boolean} isFollowing */
+    show(place, isFollowing) {
+      [route, following] = [place, isFollowing];
+      catchUp();
+      if (!busy) drawHead(recording.turn(route.turn));
+    },
+    /** @param {number} turn @param {LiveBlock[]} blocks */
+    stream(turn, blocks) {
+      streamed = { turn, blocks };
+      if (drawn.view?.turn.number === turn) keepingUp(() => drawn.sheet?.stream?.(blocks));
+    },
+    /** Ask again for what could not be had. */
+    retry() {
+      if (!route || drawn.sheet) return;
+      drawn = { place: "", stage: "" };
+      catchUp();
+    },
+    /** Give the arrow keys back to the list. Returns whether the turn had them. */
+    release() {
+      const focused = document.activeElement;
+      if (!(focused instanceof HTMLElement && body.contains(focused))) return false;
+      focused.blur();
+      return true;
+    },
+  };
+}

@@ -1,0 +1,76 @@
+// The tabs of a turn.
+
+import { t } from "../core/i18n.js";
+import { contextTab } from "./context.js";
+import { conversationTab } from "./conversation.js";
+import { diffTab } from "./diff.js";
+import { gatewayTab } from "./gateway.js";
+import { newsTab } from "./news.js";
+import { parametersTab, systemTab, toolsTab } from "./prompt.js";
+import { eventsTab, headersTab, rawTab } from "./wire.js";
+
+/** @import { Route } from "../core/route.js" */
+/** @import { Query } from "../core/source.js" */
+/** @import { Answers, Findings, LiveBlock, Turn, TurnNews } from "../core/types.js" */
+
+/**
+ * What a tab is drawn from.
+ * @typedef {object} View
+ * @property {Turn} turn
+ * @property {TurnNews} news
+ * @property {Findings | undefined} findings
+ * @property {Record<string, string>} options
+ * @property {<N extends keyof Answers>(name: N, query?: Query) => Promise<Answers[N]>} ask
+ * @property {import("./blocks.js").Whole} whole
+ * @property {(place: Partial<Route>) => string} link
+ *
+ * A drawn tab. One with `update` follows a running turn in place.
+ * @typedef {object} Sheet
+ * @property {Element} element
+ * @property {(blocks: LiveBlock[]) => void} [stream]
+ * @property {(news: TurnNews, pending: boolean) => void} [update]
+ *
+ * @typedef {object} Tab
+ * @property {string} name
+ * @property {string} key
+ * @property {string} label
+ * @property {(view: View) => Sheet | Promise<Sheet>} draw
+ * @property {"readable" | "traced"} [needs]
+ * @property {boolean} [ofReply] it shows the response, and so is drawn again when that comes
+ */
+
+/** @returns {Tab[]} */
+export function allTabs() {
+  return [
+    { name: "new", key: "n", label: t("New"), draw: newsTab, needs: "readable" },
+    {
+      name: "conversation",
+      key: "c",
+      label: t("Conversation"),
+      draw: conversationTab,
+      needs: "readable",
+    },
+    { name: "diff", key: "d", label: t("Diff"), draw: diffTab, needs: "readable" },
+    {
+      name: "context",
+      key: "x",
+      label: t("Context"),
+      draw: contextTab,
+      needs: "readable",
+      ofReply: true,
+    },
+    { name: "system", key: "s", label: t("System"), draw: systemTab, needs: "readable" },
+    { name: "tools", key: "o", label: t("Tools"), draw: toolsTab, needs: "readable" },
+    {
+      name: "parameters",
+      key: "p",
+      label: t("Parameters"),
+      draw: parametersTab,
+      needs: "readable",
+    },
+    { name: "raw", key: "r", label: t("Raw"), draw: rawTab, ofReply: true },
+    { name: "headers", key: "h", label: t("Headers"), draw: headersTab, ofReply: true },
+    { name: "events", key: "v", label: t("Events"), draw: eventsTab, ofReply: true },
+    { name: "gateway", key: "g", label: t("Gateway"), draw: gatewayTab, needs: "traced" },
+  ];
+}
