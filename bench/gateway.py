@@ -176,6 +176,11 @@ def calls_a_second(lane: Lane, direction: Direction, seconds: float) -> tuple[fl
     return len(replies) / (answered - began), len(replies) / (settled - began)
 
 
+def memory(lanes: list[Lane], when: str) -> Figure:
+    sizes = {lane.name: lane.memory_bytes() / 1e6 for lane in lanes}
+    return Figure(when, "MB", sizes, Target(Fraction(1, 5), (PEER,)), "Memory of all processes")
+
+
 def measure(lanes: list[Lane], rounds: int, size: int, seconds: float) -> Iterator[Figure]:
     gateways = lanes[1:]
     for direction in DIRECTIONS:
@@ -186,10 +191,7 @@ def measure(lanes: list[Lane], rounds: int, size: int, seconds: float) -> Iterat
         times = added_ms(lanes, direction, agent_turns(direction, rounds + 3, size))
         name, target = f"added to a {size // 1000} KB turn", Target(Fraction(1, 15), (PEER,))
         yield Figure(name, "ms", times, target, direction.name)
-    memory = {lane.name: lane.memory_bytes() / 1e6 for lane in gateways}
-    yield Figure(
-        "memory of all its processes", "MB", memory, Target(Fraction(1, 5), (PEER,)), "Both"
-    )
+    yield memory(gateways, "after the agent's turns")
     for direction in DIRECTIONS:
         rates = {lane.name: calls_a_second(lane, direction, seconds) for lane in gateways}
         seen, settled = ({name: pair[n] for name, pair in rates.items()} for n in (0, 1))
@@ -198,6 +200,7 @@ def measure(lanes: list[Lane], rounds: int, size: int, seconds: float) -> Iterat
             f"calls on {CONNECTIONS} connections", "a second", seen, target, direction.name
         )
         yield Figure("the same, until all is stored", "a second", settled, None, direction.name)
+    yield memory(gateways, "after the load")
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})

@@ -136,7 +136,10 @@ class Cache:
 
     def _store(self, key: str, request: bytes, entry: Entry, message: JsonObject) -> Entry | None:
         self._masker.body(request)  # it learns the secrets that the reply may repeat bare
-        text = orjson.dumps(message)
+        try:
+            text = orjson.dumps(message)
+        except orjson.JSONEncodeError:  # so it cannot be looked through
+            return None
         if REMOVED_KEY in text or self._masker.body(text) != text:
             return None
         self._files.write(key, entry)

@@ -21,12 +21,15 @@ def test_each_request_reads_as_it_would_alone_whatever_came_before(requests):
 
 def test_what_is_sent_again_is_not_parsed_again():
     resent = Resent()
-    first, memo = resent.parse(json.dumps({"messages": [PADDING]}).encode())
+    for _ in range(2):
+        first, memo = resent.parse(json.dumps({"messages": [PADDING]}).encode())
     second, same_memo = resent.parse(json.dumps({"messages": [PADDING, {}]}).encode())
     assert (second["messages"][0] is first["messages"][0], memo is same_memo) == (True, True)
 
 
 @pytest.mark.parametrize("ending", [b"", b"]}}", b',{"a": NaN}]}'])
 def test_broken_json_is_refused(ending):
-    with pytest.raises(ValueError, match="line 1"):
-        Resent().parse(json.dumps({"messages": [PADDING]}).encode()[:-2] + ending)
+    resent = Resent()
+    for _ in range(2):
+        with pytest.raises(ValueError, match="line 1"):
+            resent.parse(json.dumps({"messages": [PADDING]}).encode()[:-2] + ending)
