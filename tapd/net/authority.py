@@ -1,4 +1,4 @@
-"""The local CA and its leaves, kept on disk so that most runs never import `cryptography`.
+"""The local CA and its leaves, kept on disk so that most runs never need `cryptography`.
 
 A key shares one file with its certificate, under a line that says when to renew them, so a
 single rename replaces all three.
@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tapd.errors import TapdError
+from tapd.python import call_apart
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+_MAKER = "tapd.net.certificates"
 _DAY = 24 * 3600
 AUTHORITY_LIFE = 3650 * _DAY
 LEAF_LIFE = 90 * _DAY
@@ -69,27 +71,24 @@ class Authority:
     def _authority(self) -> bytes:
         path = self._folder / "ca-key.pem"
         if not _is_fresh(authority := _read(path)):
-            from tapd.net.certificates import make_authority
-
             with self._writing():
                 if not _is_fresh(authority := _read(path)):  # another run may have been first
                     now = time.time()
                     expires = now + AUTHORITY_LIFE
-                    authority = _dated(make_authority(now, expires), expires)
+                    authority = _dated(call_apart(_MAKER, "make_authority", now, expires), expires)
                     _write(path, authority)
         return authority
 
     def _make_leaf(self, names: tuple[str, ...]) -> bytes:
-        from tapd.net.certificates import make_leaf
-
         now = time.time()
         try:
-            return _dated(make_leaf(self._authority, names, now, now + LEAF_LIFE), now + LEAF_LIFE)
-        except ValueError as error:
+            leaf = call_apart(_MAKER, "make_leaf", self._authority, names, now, now + LEAF_LIFE)
+        except ChildProcessError as error:
             raise TapdError(
                 f"cannot make a certificate for {names[0]}: if the CA is damaged, delete "
                 f"{self._folder} for a new one"
             ) from error
+        return _dated(leaf, now + LEAF_LIFE)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -102,7 +101,9 @@ class Authority:
             finally:
                 os.close(lock)
         except OSError as error:
-            raise TapdError(f"cannot write the CA in {self._folder}: {error.strerror}") from error
+            raise TapdError(
+                f"cannot write the CA in {self._folder}: {error.strerror or error}"
+            ) from error
 
 
 def _dated(pem: bytes, expires: float) -> bytes:

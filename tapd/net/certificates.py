@@ -1,4 +1,4 @@
-"""Makes keys and certificates that the strictest clients accept. Slow to import."""
+"""Makes keys and certificates that the strictest clients accept. Slow and large to import."""
 
 import ipaddress
 import secrets

@@ -10,13 +10,11 @@ import orjson
 
 from tapd import __version__
 from tapd.llm.prices.sheets import Sheet
-from tapd.python import python_calling
+from tapd.python import call_apart
 
 FILE_NAME = "prices.json"
 MAX_KEPT = 1000
 MAX_NAME = 512
-
-_PATIENCE = 60
 
 
 class KeptSheets:
@@ -32,9 +30,11 @@ class KeptSheets:
             return None
         if key not in self._sheets:
             kept = self._read()
-            if key not in kept and (answer := _look_up(model, host)):
-                kept = self._read() | {key: orjson.loads(answer)}
-                self._write(kept)
+            with suppress(ChildProcessError):  # then the price is unknown, for this run
+                if key not in kept:
+                    found = call_apart("tapd.llm.prices.library", "look_up", model, host)
+                    kept = self._read() | {key: found}
+                    self._write(kept)
             self._sheets[key] = kept.get(key)
         return self._sheets[key]
 
@@ -62,20 +62,3 @@ def _version() -> str:
     # The name of the folder has the version; importlib.metadata would take 20 ms to say it.
     installed = (found for entry in sys.path for found in Path(entry).glob("genai_prices-*-info"))
     return f"tapd-{__version__} {next(installed, Path()).stem}"
-
-
-def _look_up(model: str, host: str) -> bytes:
-    """The sheet as JSON, or nothing if the library could not be asked."""
-    import subprocess
-
-    try:
-        return subprocess.run(
-            python_calling("tapd.llm.prices.library", "main"),
-            input=orjson.dumps([model, host]),
-            capture_output=True,
-            check=True,
-            timeout=_PATIENCE,
-            start_new_session=True,  # a Ctrl+C that is meant for the agent must not cost a price
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return b""

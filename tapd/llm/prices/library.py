@@ -1,12 +1,10 @@
 """Makes price sheets from genai-prices, which is slow and large: only a subprocess imports this."""
 
 import re
-import sys
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from typing import Any
 
-import orjson
 from genai_prices import types
 from genai_prices.data_snapshot import get_snapshot
 
@@ -29,11 +27,6 @@ _RESELLERS = ("aws", "azure", "github-copilot", "google", "openrouter")
 _BEDROCK_ID = re.compile(r"(?:[a-z-]+\.)?[a-z]+\.([a-z].*?)(?:-v\d+(?::\w+)*)?")
 # Weights that the user runs: `deepseek-r1:8b`, `mistral:latest`, `model.gguf`.
 _LOCAL_WEIGHTS = re.compile(r":(?:latest|[\d.x]+b\b)|gguf")
-
-
-def main() -> None:
-    model, host = orjson.loads(sys.stdin.buffer.read())
-    sys.stdout.buffer.write(orjson.dumps(look_up(model, host)))
 
 
 def look_up(model: str, host: str) -> Sheet | None:

@@ -3,7 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import orjson
 import pytest
 
 from tapd.errors import TapdError
@@ -21,11 +20,11 @@ def asked(monkeypatch):
     """The models that the library is asked about, here in process to save its start."""
     models = []
 
-    def look_up(model, host):
+    def look_up(_module, _function, model, host):
         models.append(model)
-        return orjson.dumps(library.look_up(model, host))
+        return library.look_up(model, host)
 
-    monkeypatch.setattr(kept, "_look_up", look_up)
+    monkeypatch.setattr(kept, "call_apart", look_up)
     return models
 
 
