@@ -1,4 +1,4 @@
-"""Opens a tab. Runs in a process of its own, because a browser may take a terminal or never return."""
+"""Opens a tab. Runs in a process of its own, as a browser may take a terminal or never return."""
 
 import sys
 import time

@@ -83,6 +83,14 @@ export function baseName(path) {
   return path.split(/[\\/]/).findLast(Boolean) ?? path;
 }
 
+/** `text` with its long paths cut to their last parts. @param {string} text */
+export function withShortPaths(text, parts = 2) {
+  return text.replace(
+    /(?<!\S)(?:\/[^\s/]+){3,}/g,
+    (path) => `${parts > 1 ? "…/" : ""}${path.split("/").slice(-parts).join("/")}`,
+  );
+}
+
 /** Without its vendor's prefix and its date. @param {string} model */
 export function modelName(model) {
   return model.replace(/^.*\/|^(?:\w+\.)?anthropic\.|[-@]\d{8}.*$/g, "") || t("unknown model");

@@ -45,16 +45,17 @@ export function t(english, values = {}) {
  * @param {string} sentence
  */
 export function retold(sentence) {
-  const forms = Object.entries(TRANSLATIONS[current] ?? {}).filter(([key]) => key.startsWith("~"));
+  const known = TRANSLATIONS[current] ?? {};
+  const forms = Object.keys(known).filter((key) => key.startsWith("~"));
+  const word = (/** @type {string} */ value) => known[`~${value}`] ?? value;
   const clauses = sentence.split("; ").map((clause) => {
-    for (const [key, translation] of forms) {
-      const pattern = key
-        .slice(1)
-        .replace(/[().]/g, "\\$&")
-        .replace(/\{(\w+)\}/g, "(?<$1>.{1,200}?)");
-      const found = new RegExp(`^${pattern}$`).exec(clause);
+    for (const form of forms) {
+      const literal = form.slice(1).replace(/[().]/g, "\\$&");
+      const found = new RegExp(`^${literal.replace(/\{(\w+)\}/g, "(?<$1>.{1,200}?)")}$`).exec(
+        clause,
+      );
       if (found)
-        return translation.replace(/\{(\w+)\}/g, (_, name) => t(found.groups?.[name] ?? ""));
+        return known[form].replace(/\{(\w+)\}/g, (_, name) => word(found.groups?.[name] ?? ""));
     }
     return clause;
   });

@@ -1,7 +1,7 @@
 // The list of turns with its waterfall. Only the lines in view exist, and they set the time scale.
 
 import { button, extent, fill, h } from "../core/dom.js";
-import { duration, modelName, money, short } from "../core/format.js";
+import { duration, modelName, money, short, withShortPaths } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { icon } from "../core/icons.js";
 import { legend } from "../shell/controls.js";
@@ -163,8 +163,7 @@ function summaryOf(turn) {
     return [h("span.badge.bad", status), h("span.clipped", plain(turn.error ?? ""))];
   }
   const [tool, ...others] = turn.tools.split(" ");
-  const text =
-    turn.summary || (!tool && (turn.protocol ? t("No text") : t("An API that tapd does not read")));
+  const text = turn.summary || (turn.protocol ? t("No text") : t("An API that tapd does not read"));
   return [
     (turn.kind === "side" || turn.kind === "compaction") && h("span.badge", kindName(turn.kind)),
     turn.cache_hit > 0 && h("span.badge.good", t("Cache hit")),
@@ -178,7 +177,7 @@ function summaryOf(turn) {
     h(
       tool ? "span.clipped.argument" : "span.clipped",
       { title: turn.summary },
-      plain(tool ? text || "" : (text || "").replace(MARKUP, "")),
+      plain(tool ? withShortPaths(turn.summary) : text.replace(MARKUP, "")),
     ),
   ];
 }

@@ -1,7 +1,7 @@
 // What fills the context window: a treemap and a list, which both lead to the block itself.
 
 import { button, fill, h } from "../core/dom.js";
-import { exact, percent, short } from "../core/format.js";
+import { exact, percent, short, withShortPaths } from "../core/format.js";
 import { retold, t } from "../core/i18n.js";
 import { meter } from "../shell/controls.js";
 import { emptyState } from "../shell/notices.js";
@@ -60,7 +60,7 @@ export async function contextTab(view) {
       const title = `${part.name}\n${t("{count} tokens", { count })} · ${percent(share(part))}`;
       const label = width > 44 &&
         height > TITLE && [
-          h("span.clipped", plain(part.name)),
+          h("span.clipped", plain(brief(part))),
           (opens || height > 2 * TITLE) && h("small", count),
         ];
       const tile = h(
@@ -163,6 +163,12 @@ function treeOf(sections) {
     });
   }
   return weighed(root);
+}
+
+/** A tile has little room, and its group already says the tool's name. @param {Part} part */
+function brief({ name, path }) {
+  const tool = `${path.at(-2)} `;
+  return withShortPaths(name.startsWith(tool) ? name.slice(tool.length) : name, 1);
 }
 
 /** @param {Part} part @returns {Part} */

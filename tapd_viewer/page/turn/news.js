@@ -64,7 +64,7 @@ export function newsTab(view) {
 
 /** @param {View} view */
 function incoming({ news, whole, link }) {
-  const transcript = new Transcript(whole, { text: 24, result: 18 });
+  const transcript = new Transcript(whole, { text: 24, result: 13 });
   const answered = new Set(
     news.incoming.flatMap(({ blocks }) =>
       blocks.flatMap((block) => (block.type === "tool_result" ? [block.call, block.name] : [])),

@@ -91,7 +91,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       tool_named,
       zoom,
     ]);
-    return { place, stage: `${turn?.state}/${answered?.number}`, turn };
+    return { place, stage: `${turn?.state}/${answered?.number}/${!recording.findings}`, turn };
   }
 
   /** One turn is fetched at a time, so that a key held down skips those in between. */
@@ -139,7 +139,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       link: (to) => link({ turn: turn.number, tab: tab.name, ...to }),
     };
     const stays = place === drawn.place && drawn.sheet;
-    if (stays && !(tab.ofReply && drawn.view?.turn.state !== turn.state)) {
+    if (stays && drawn.view && tab.awaits?.(drawn.view) === tab.awaits?.(view)) {
       drawn = { ...drawn, stage, view };
       keepingUp(() => drawn.sheet?.update?.(news, turn.state === "pending"));
     } else {

@@ -36,7 +36,7 @@ import { eventsTab, headersTab, rawTab } from "./wire.js";
  * @property {string} label
  * @property {(view: View) => Sheet | Promise<Sheet>} draw
  * @property {"readable" | "traced"} [needs]
- * @property {boolean} [ofReply] it shows the response, and so is drawn again when that comes
+ * @property {(view: View) => unknown} [awaits] what may come late, and has the tab drawn again
  */
 
 /** @returns {Tab[]} */
@@ -57,10 +57,17 @@ export function allTabs() {
       label: t("Context"),
       draw: contextTab,
       needs: "readable",
-      ofReply: true,
+      awaits: ({ turn, findings }) => `${turn.state}/${!findings}`,
     },
     { name: "system", key: "s", label: t("System"), draw: systemTab, needs: "readable" },
-    { name: "tools", key: "o", label: t("Tools"), draw: toolsTab, needs: "readable" },
+    {
+      name: "tools",
+      key: "o",
+      label: t("Tools"),
+      draw: toolsTab,
+      needs: "readable",
+      awaits: ({ findings }) => !findings,
+    },
     {
       name: "parameters",
       key: "p",
@@ -68,9 +75,21 @@ export function allTabs() {
       draw: parametersTab,
       needs: "readable",
     },
-    { name: "raw", key: "r", label: t("Raw"), draw: rawTab, ofReply: true },
-    { name: "headers", key: "h", label: t("Headers"), draw: headersTab, ofReply: true },
-    { name: "events", key: "v", label: t("Events"), draw: eventsTab, ofReply: true },
+    { name: "raw", key: "r", label: t("Raw"), draw: rawTab, awaits: ({ turn }) => turn.state },
+    {
+      name: "headers",
+      key: "h",
+      label: t("Headers"),
+      draw: headersTab,
+      awaits: ({ turn }) => turn.state,
+    },
+    {
+      name: "events",
+      key: "v",
+      label: t("Events"),
+      draw: eventsTab,
+      awaits: ({ turn }) => turn.state,
+    },
     { name: "gateway", key: "g", label: t("Gateway"), draw: gatewayTab, needs: "traced" },
   ];
 }
