@@ -36,7 +36,7 @@ from tapd.store.history import Store
 TAPD = str(Path(sysconfig.get_path("scripts"), "tapd"))
 BASELINE = "import click, sqlite3"
 TEMPLATES = 20  # different sessions, of which the large store holds copies
-COMMON, ABSENT = "return", "no_such_identifier"
+COMMON, ABSENT = "return", "no_such_identifier"  # each word of the second is common
 COMMANDS = [
     "ls",
     "ls --json",
@@ -44,6 +44,7 @@ COMMANDS = [
     "stats --by session",
     f"search {COMMON}",
     f"search {ABSENT}",
+    "search self.name",
     "show last",
     "show last:1",
     "show last:last",
@@ -75,7 +76,9 @@ def main(sessions: int, rounds: int, parts: Sequence[str]) -> None:
     if "long" in parts:
         calls = agent_session(turns=1500, size=9_000_000)
         long = kept("long", partial(plant, calls=calls))
-        figures += command_figures(long, "One session of 1,500 turns", rounds)
+        figures += command_figures(
+            long, "One session of 1,500 turns, up to 9 MB", rounds, held=False
+        )
     click.echo(f"{describe_machine()}.")
     if "peer" in parts:
         peers = proxy_peers()
@@ -131,13 +134,13 @@ def runner(command: Sequence[str], **variables: str) -> Callable[[], object]:
     return partial(subprocess.run, command, env=environment, check=True, **quiet)
 
 
-def command_figures(root: Path, group: str, rounds: int) -> Iterator[Figure]:
+def command_figures(root: Path, group: str, rounds: int, *, held: bool = True) -> Iterator[Figure]:
     for command in COMMANDS + WHOLE_SESSION:
         tasks = {
             "tapd": runner([TAPD, *command.split()], TAPD_HOME=str(root)),
             BASELINE: runner([sys.executable, "-c", BASELINE]),
         }
-        target = Target(3, (BASELINE,)) if command in COMMANDS else None
+        target = Target(3, (BASELINE,)) if held and command in COMMANDS else None
         yield Figure(f"tapd {command}", "ms", median_ms(tasks, rounds), target, group)
 
 

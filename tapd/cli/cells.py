@@ -1,7 +1,7 @@
 """How the tables of several commands show the same things."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -82,9 +82,13 @@ def heading(text: str) -> list[Line]:
     return [[], [Styled(text, "bold")]]
 
 
-def abridged(lines: list[Line], indent: str, *, whole: bool) -> list[Line]:
-    """A terminal gets the start of a long text, and a pipe all of it."""
-    if whole or len(lines) <= _SHOWN_LINES + 1 or not screen_width():
-        return lines
-    more = f"… {len(lines) - _SHOWN_LINES:,} more lines (--full)"
-    return [*lines[:_SHOWN_LINES], [indent, Styled(more, "dim")]]
+def passage(text: str, margin: str, style: str, *, whole: bool) -> Iterator[Line]:
+    """`text` with `margin` before each line. A terminal gets only the start of a long one."""
+    text = text.removesuffix("\n").removesuffix("\r")
+    hidden = text.count("\n") + 1 - _SHOWN_LINES
+    is_cut = hidden > 1 and not whole and screen_width()
+    if is_cut:
+        text = "\n".join(text.split("\n", _SHOWN_LINES)[:_SHOWN_LINES]).removesuffix("\r")
+    yield [Styled(margin + text.replace("\n", f"\n{margin}"), style)]
+    if is_cut:
+        yield [" " * len(margin), Styled(f"… {hidden:,} more lines (--full)", "dim")]

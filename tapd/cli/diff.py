@@ -59,8 +59,12 @@ def comparison_lines(title: str, found: Comparison, full: bool) -> Iterator[Line
         yield from ([], ["Nothing changed."])
     for change in found["changes"] + found["noise"]:
         yield from ([], _title(change))
-        lines = list(_piece_lines(change["pieces"], full))
-        yield from cells.abridged(lines, "    ", whole=full or change["op"] == "edited")
+        if change["op"] == "edited":
+            yield from _piece_lines(change["pieces"], full)
+            continue
+        sign, style = _LOOKS[change["op"]]
+        for piece in change["pieces"]:
+            yield from cells.passage(piece["text"], f"  {sign} ", style, whole=full)
     if found["noise_kinds"] and not found["noise"]:
         kinds = ", ".join(found["noise_kinds"])
         yield from ([], [Styled(f"Folded away as noise (--noise): {kinds}", "dim")])

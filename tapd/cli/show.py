@@ -185,10 +185,7 @@ def _block_lines(block: dict[str, Any], whole: bool) -> Iterator[Line]:
         Styled(label, "cyan"),
     ]
     style = "dim italic" if block["kind"] == "thinking" else ""
-    lines = block["text"].replace("\r\n", "\n").strip("\n").split("\n")
-    yield from cells.abridged(
-        [["  " * bool(n), Styled(n, style)] for n in lines], "  ", whole=whole
-    )
+    yield from cells.passage(block["text"].strip("\n"), "  ", style, whole=whole)
 
 
 def _trace_lines(trace: dict[str, Any], attempts: list[dict[str, Any]]) -> Iterator[Line]:

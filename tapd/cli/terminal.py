@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple, TextIO, TypeAlias, TypeVar
 
 import click
@@ -17,6 +18,7 @@ import orjson
 
 # Controls, which a terminal obeys, and the marks that make text read in another order.
 _UNSAFE = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
+_UNSAFE_TEXT = rf"[\x00-\x08\x0b-\x1f\ud800-\udfff{_UNSAFE}]"
 _CODES = {
     "bold": 1,
     "dim": 2,
@@ -31,7 +33,7 @@ _CODES = {
 }
 _T = TypeVar("_T")
 _GAP = "  "
-_NARROWEST = 24
+_NARROWEST = 20
 _PATIENCE = 0.4  # seconds before work counts as long
 
 
@@ -48,7 +50,7 @@ def safe(text: str) -> str:
     """`text` with what a terminal would obey spelled out. Tabs and line ends stay."""
     if text.isprintable():
         return text
-    unsafe = rf"[\x00-\x08\x0b-\x1f\ud800-\udfff{_UNSAFE}]"
+    unsafe = r"[\x00-\x08\x0b-\x1f\x7f]" if text.isascii() else _UNSAFE_TEXT
     return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -60,10 +62,16 @@ def width_of(text: str) -> int:
     """In a terminal's columns."""
     if text.isascii():
         return len(text)
+    return len(text) + sum(map(_extra_width, re.findall(r"[^ -~]", text)))
+
+
+@cache
+def _extra_width(character: str) -> int:
     from unicodedata import category, east_asian_width
 
-    visible = (each for each in text if category(each) not in ("Mn", "Me", "Cf"))
-    return sum(2 if east_asian_width(each) in "WF" else 1 for each in visible)
+    if category(character) in ("Mn", "Me", "Cf"):
+        return -1
+    return east_asian_width(character) in "WF"
 
 
 def fit(text: str, width: int) -> str:
@@ -117,13 +125,23 @@ def table(
     it short and `?` leaves it out, the one with the most `?` first.
     """
     titles = [Styled(head.lstrip("?>~").upper(), "dim") for head in heads]
-    cells = [[_cell(cell) for cell in row] for row in rows]
-    cells[:0] = [titles] if any(title.text for title in titles) else []
-    columns = zip(*cells, strict=True)
-    widths = {n: max(width_of(cell.text) for cell in column) for n, column in enumerate(columns)}
-    if screen := screen_width(sys.stderr if err else sys.stdout):
+    cells = [titles, *rows] if any(title.text for title in titles) else list(rows)
+    texts = [
+        [one_line(cell if isinstance(cell, str) else cell.text) for cell in column]
+        for column in zip(*cells, strict=True)
+    ]
+    widths = {index: max(map(width_of, column)) for index, column in enumerate(texts)}
+    stream = sys.stderr if err else sys.stdout
+    if screen := screen_width(stream):
         _narrow(widths, heads, screen - len(indent))
-    return [[indent, *_aligned(row, heads, widths)] for row in cells]
+        texts = [[fit(text.rstrip(), widths.get(n, 1)) for text in c] for n, c in enumerate(texts)]
+    padded = zip(*(_padded(texts[n], widths[n], ">" in heads[n]) for n in widths), strict=True)
+    if not has_colour(stream):
+        return [[indent + _GAP.join(row).rstrip()] for row in padded]
+    return [
+        [indent, *_coloured(shown, [row[n] for n in widths])]
+        for shown, row in zip(padded, cells, strict=True)
+    ]
 
 
 def _narrow(widths: dict[int, int], heads: Sequence[str], screen: int) -> None:
@@ -140,23 +158,15 @@ def _narrow(widths: dict[int, int], heads: Sequence[str], screen: int) -> None:
         widths[max(widths, key=slack)] -= 1
 
 
-def _cell(cell: Span) -> Styled:
-    text, style = (cell, "") if isinstance(cell, str) else cell
-    return Styled(one_line(text), style)
+def _padded(texts: list[str], width: int, right: bool) -> list[str]:
+    pad = str.rjust if right else str.ljust
+    return [pad(t, width if t.isascii() else width + len(t) - width_of(t)) for t in texts]
 
 
-def _aligned(row: list[Styled], heads: Sequence[str], widths: dict[int, int]) -> Iterator[Span]:
-    space = ""  # held back, so that no line ends in spaces
-    for column, width in widths.items():
-        text, style = row[column]
-        shown = fit(text, width)
-        padding = " " * (width - width_of(shown))
-        before, after = (padding, "") if ">" in heads[column] else ("", padding)
-        space += before
-        if shown:
-            yield from (space, Styled(shown, style))
-            space = ""
-        space += after + _GAP
+def _coloured(texts: Sequence[str], cells: Line) -> Iterator[Span]:
+    for index, (text, cell) in enumerate(zip(texts, cells, strict=True)):
+        shown = _GAP * bool(index) + (text if index < len(texts) - 1 else text.rstrip())
+        yield shown if isinstance(cell, str) else Styled(shown, cell.style)
 
 
 def json_text(value: Any, *, indent: bool = True) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tapd.store import home, live
 from tapd.store.rows import Totals, TurnRow
 
-VERSION = 1
+VERSION = 2
 BUCKET = 900  # seconds; every time zone's midnight falls on a quarter of an hour
 
 # What one turn adds to each of `Totals`.
@@ -49,13 +49,16 @@ def _schema() -> str:
         prompt, indexed  -- how much of the segment the catalog holds
     );
     CREATE TABLE turns (
-        key INTEGER PRIMARY KEY AUTOINCREMENT, {", ".join(TurnRow._fields)}, retries,
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        session INTEGER,  -- with no type, a join on it could use no index
+        {", ".join(TurnRow._fields[1:])}, retries,
         changed_at, UNIQUE (session, number)
     );
     CREATE TABLE spend (
-        session, bucket, model, {", ".join(Totals._fields)}, PRIMARY KEY (session, bucket, model)
+        session INTEGER, bucket, model, {", ".join(Totals._fields)},
+        PRIMARY KEY (session, bucket, model)
     ) WITHOUT ROWID;
-    CREATE TABLE known_calls (hash, turn, PRIMARY KEY (hash, turn)) WITHOUT ROWID;
+    CREATE TABLE known_calls (hash, turn INTEGER, PRIMARY KEY (hash, turn)) WITHOUT ROWID;
     CREATE VIRTUAL TABLE words USING fts5 (
         text, content = '', detail = none, columnsize = 0,
         tokenize = 'unicode61 remove_diacritics 0'

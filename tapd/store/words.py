@@ -33,6 +33,7 @@ def _described(tool: Tool) -> Text:
 def document(blocks: Iterable[Block]) -> str:
     """The text to index. Scripts without spaces become overlapping pairs of characters."""
     text = "\n".join(map(plain_text, blocks)).replace("\0", " ")
+    text = " ".join([text, *_joints(text)])
     if text.isascii():
         return text
     return _unspaced().sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", _cut(text))
@@ -51,7 +52,16 @@ def match_expression(terms: Iterable[str]) -> str:
         # The end of a term may be the start of a word. Short ones start too many to look up.
         if re.search(r"[^\W_]{3}$", parts[-1]):
             words[-1] += "*"
+        words += [f'"{joint}"' for joint in _joints(term)]
     return " ".join(list(dict.fromkeys(words))[:64])
+
+
+def _joints(text: str) -> set[str]:
+    """A word for each joint of an identifier or a path: `read_file` has `adfi`.
+
+    The index keeps no positions, so it would else offer every text with both `read` and `file`.
+    """
+    return set(map("".join, re.findall(r"[-_./](?<=([A-Za-z0-9]{2}).)([A-Za-z0-9]{2})", text)))
 
 
 def _pairs(run: str) -> list[str]:

@@ -1,7 +1,12 @@
+import re
+from contextlib import closing
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tapd.insight.finding import find
+from tapd.store.history import Store
 from tests.support.agents import APIS, Agent
 from tests.support.answers import answer, printed
 from tests.support.secrets import noise
@@ -71,3 +76,25 @@ def test_one_secret_in_two_sessions_is_one_entry_that_starts_with_the_first():
     assert (secret["timestamp"][:4], secret["source"]) == ("2001", "a user message")
     assert len(secret["sightings"]) == 2
     assert answer("secrets", agent.id)[0]["session"] == agent.id
+
+
+def test_an_identifier_of_common_words_opens_only_the_turns_that_have_it():
+    with Agent() as agent:
+        for number in range(9):
+            agent.step(result=f"{number}: read the file" if number else "/a/lib/_Read_Files.py")
+    opened = []
+    with closing(Store()) as store:
+        [hit] = find(store, "read_file", on_progress=opened.append)
+    assert (hit["turn"], opened) == (2, [0])
+
+
+def test_a_turn_is_looked_up_by_an_index_however_large_the_store():
+    with Agent() as agent:
+        agent.step()
+    asked = []
+    with closing(Store()) as store:
+        store.catalog.db.set_trace_callback(asked.append)
+        store.turn(f"{agent.id}:last")
+        plans = [store.query(f"EXPLAIN QUERY PLAN {sql}") for sql in asked[:] if "SELECT" in sql]
+    steps = [step[-1] for plan in plans for step in plan]
+    assert steps and not [step for step in steps if re.match(r"SCAN (t|spend)\b|.*AUTOMATIC", step)]
