@@ -1,5 +1,6 @@
 """How fast 200 rules reload, and what they add to a call. Exits with 1 if a target is missed."""
 
+import gc
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import cycle
@@ -39,19 +40,19 @@ ALWAYS = """\
 """
 
 
-def rules_text(edition: int) -> str:
+def rules_text(edition: int, changed: int) -> str:
     return ALWAYS + "".join(
         f"- name: rule-{n}\n  when:\n    - {condition.format(n=n)}\n  then:\n"
-        f"    - inject_prompt: Follow guideline {n}, edition {edition}.\n    - weight: 0.{n}\n"
+        f"    - inject_prompt: Follow guideline {n}, edition {edition * (n < changed)}.\n"
+        f"    - weight: 0.{n}\n"
         for n, condition in zip(range(RULES - 2), cycle(CONDITIONS))
     )
 
 
-def reload_ms(folder: Folder, engine: Engine) -> float:
-    """The worst case: all the rules are in the file that changed."""
+def reload_ms(folder: Folder, engine: Engine, changed: int) -> float:
     times = []
     for edition in range(40):
-        (folder.path / "rules.yaml").write_text(rules_text(edition))
+        (folder.path / "rules.yaml").write_text(rules_text(edition, changed))
         began = perf_counter()
         said = reload(folder, engine)
         times.append((perf_counter() - began) * 1000)
@@ -61,15 +62,16 @@ def reload_ms(folder: Folder, engine: Engine) -> float:
 
 def added_ms(engine: Engine, protocol: str, bodies: Iterable[bytes]) -> list[float]:
     """Deciding, and writing the changed request out again."""
-    times = []
-    for body in bodies:
+
+    def timed(body: bytes) -> float:
         request = orjson.loads(body)
         began = perf_counter()
-        decision = engine.decide(protocol, request, "default", Memo())
-        sent = orjson.dumps(decision.request)
-        times.append((perf_counter() - began) * 1000)
+        sent = orjson.dumps(engine.decide(protocol, request, "default", Memo()).request)
+        took = (perf_counter() - began) * 1000
         assert b"Be brief." in sent
-    return times
+        return took
+
+    return [timed(body) for body in bodies]
 
 
 def calls_with_code(count: int, size: int) -> Iterator[bytes]:
@@ -98,12 +100,17 @@ def figures(engine: Engine) -> Iterator[Figure]:
 
 
 def main() -> int:
+    gc.freeze()  # as the gateway does
+    gc.set_threshold(20_000)
     with TemporaryDirectory() as scratch:
         folder = Folder(Path(scratch))
         engine = Engine(folder.load())
-        took = reload_ms(folder, engine)
-    reloading = Figure(f"reloading {RULES} rules", "ms", {"tapd": took}, Target(6))
-    return publish([reloading, *figures(engine)], OUT / "policies.json")
+        reloads = [
+            Figure(f"reloading {RULES} rules, {what}", "ms", {"tapd": took}, Target(6))
+            for what, changed in (("one edited", 1), ("all edited", RULES))
+            if (took := reload_ms(folder, engine, changed))
+        ]
+    return publish([*reloads, *figures(engine)], OUT / "policies.json")
 
 
 if __name__ == "__main__":

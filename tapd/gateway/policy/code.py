@@ -9,8 +9,8 @@ from xxhash import xxh3_128_intdigest
 from tapd.gateway.policy.languages import PARSED
 from tapd.gateway.policy.snippets import Snippet, file_snippet, find_snippets
 
-MAX_PARSED = 256 * 1024  # characters of one block
-MAX_SECONDS = 0.1  # of the processor, for all that one call has parsed
+MAX_PARSED_FILE = 2000  # characters; agents read a file a turn, so a longer one is skimmed
+MAX_SECONDS = 0.05  # of the processor, for all that one call has parsed
 MAX_NAMES = 1000  # of one kind, in one block
 AROUND_CURSOR = 2000  # characters on each side
 
@@ -46,12 +46,13 @@ class CodeReader:
         blocks = self._known.get(key)
         if blocks is None:
             snippets = [file_snippet(file, text)] if file else find_snippets(text)
-            blocks = [self._read(snippet) for snippet in reversed(snippets)][::-1]
+            may_parse = not file or len(text) <= MAX_PARSED_FILE
+            blocks = [self._read(snippet, may_parse) for snippet in reversed(snippets)][::-1]
             if _size(blocks) <= _MAX_KEPT:
                 self._known[key] = blocks
         return blocks
 
-    def _read(self, snippet: Snippet) -> Code:
+    def _read(self, snippet: Snippet, may_parse: bool) -> Code:
         text, at = snippet.code, snippet.cursor
         around = None
         if at is not None:
@@ -62,13 +63,13 @@ class CodeReader:
             from tapd.gateway.policy.syntax import read_syntax
 
             self._deadline = self._deadline or thread_time() + MAX_SECONDS
-            syntax = read_syntax(text[:MAX_PARSED], code.language, self._deadline)
+            syntax = read_syntax(text, code.language, self._deadline if may_parse else 0)
             for kind, found in syntax.found.items():
                 code.counts[kind] = len(found)
                 if kind != "jsx":
                     code.names[kind] = [found[start] for start in sorted(found)[:MAX_NAMES]]
-            code.is_whole = syntax.is_whole and len(text) <= MAX_PARSED
-            code.is_broken = syntax.is_broken and code.is_whole
+            code.is_whole = syntax.is_whole
+            code.is_broken = syntax.is_broken
         return code
 
 

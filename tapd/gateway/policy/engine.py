@@ -1,5 +1,6 @@
 """From a request to what the policies make of it."""
 
+from collections import deque
 from typing import NamedTuple
 
 from tapd.gateway.decision import Decision, with_parameters
@@ -11,6 +12,8 @@ from tapd.gateway.policy.ruleset import Outcome, RuleSet
 from tapd.gateway.policy.turns import History
 from tapd.llm.dialect import Memo
 from tapd.llm.jsontext import JsonObject
+
+_RECENT = 4  # long conversations whose latest history is kept
 
 
 class Judgement(NamedTuple):
@@ -26,6 +29,7 @@ class Engine:
         self.rules = rules
         self.ledger = Ledger()
         self._code = CodeReader()
+        self._recent: deque[History] = deque(maxlen=_RECENT)
 
     def __len__(self) -> int:
         return len(self.rules.rules)
@@ -41,7 +45,7 @@ class Engine:
         return Decision(request, self.rules.version, outcome.refusal, names, shown)
 
     def judge(self, protocol: str, request: JsonObject, caller: str) -> Judgement:
-        history = History(protocol, request)
+        history = History(protocol, request, self._recent)
         subject = read_facts(history, request.get("model"), caller, self._code)
         facts = subject.facts
         if "conversation" in self.rules.asks_for:  # a copy of nearly the whole request

@@ -34,7 +34,8 @@ class Subject(NamedTuple):
 
 def read_facts(history: History, model: Json, caller: str, reader: CodeReader) -> Subject:
     turns = history.turns
-    prompt_turn = next((n for n in range(len(turns) - 1, -1, -1) if turns[n].words), -1)
+    written = [n for n, turn in enumerate(turns) if turn.is_users and turn.texts]
+    prompt_turn = next((n for n in reversed(written) if turns[n].words), -1)
     prompt = "\n".join(text for _, text in turns[prompt_turn].words) if prompt_turn >= 0 else ""
     code_turn, blocks = _latest_code(history, reader)
     facts = {

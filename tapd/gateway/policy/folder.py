@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tapd.errors import TapdError
 from tapd.gateway.policy.nodes import Mistake
-from tapd.gateway.policy.rules import Rule, read_rules
+from tapd.gateway.policy.rules import RuleFile
 from tapd.gateway.policy.ruleset import RuleSet
 
 MAX_FILE_SIZE = 2**20
@@ -24,7 +24,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._read: dict[Path, tuple[bytes, list[Rule]]] = {}
+        self._read: dict[Path, RuleFile] = {}
 
     def files(self) -> list[Path]:
         try:
@@ -45,34 +45,34 @@ class Folder:
             return error.errno
 
     def load(self) -> RuleSet:
-        """Raises Broken. Only files that changed since the last time are parsed."""
+        """Raises Broken."""
         try:
             files = self.files()
         except OSError as error:
             raise Broken([f"cannot read {self.path}: {error.strerror}"]) from error
-        read, problems = {}, []
-        for file in files:
+        self._read = {file: self._read.get(file) or RuleFile(file) for file in files}
+        version, found, problems = blake2b(digest_size=8), [], []
+        for file, reader in self._read.items():
             try:
-                read[file] = self._load(file)
+                version.update((source := _source(file)) + b"\0")
+                found += reader.read(source)
             except Mistake as mistake:
                 problems.append(f"{file}:{mistake.line}: {mistake}")
             except OSError as error:
                 problems.append(f"cannot read {file}: {error.strerror}")
-        self._read = read
-        version = blake2b(b"\0".join(source for source, _ in read.values()), digest_size=8)
-        rules = RuleSet((rule for _, own in read.values() for rule in own), version.hexdigest())
+        rules = RuleSet(found, version.hexdigest())
         if problems := problems or list(rules.problems()):
             raise Broken(problems)
         return rules
 
-    def _load(self, file: Path) -> tuple[bytes, list[Rule]]:
-        # Without O_NONBLOCK, a pipe of this name would stop the gateway.
-        with open(file, "rb", opener=lambda path, how: os.open(path, how | os.O_NONBLOCK)) as data:
-            source = data.read(MAX_FILE_SIZE + 1) or b""
-        if len(source) > MAX_FILE_SIZE:
-            raise Mistake(1, f"the file is larger than {MAX_FILE_SIZE:,} bytes")
-        known = self._read.get(file)
-        return known if known and known[0] == source else (source, read_rules(source, file))
+
+def _source(file: Path) -> bytes:
+    # Without O_NONBLOCK, a pipe of this name would stop the gateway.
+    with open(file, "rb", opener=lambda path, how: os.open(path, how | os.O_NONBLOCK)) as data:
+        source = data.read(MAX_FILE_SIZE + 1) or b""
+    if len(source) > MAX_FILE_SIZE:
+        raise Mistake(1, f"the file is larger than {MAX_FILE_SIZE:,} bytes")
+    return source
 
 
 def _state(file: Path) -> object:

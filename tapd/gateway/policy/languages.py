@@ -72,9 +72,10 @@ def first_code(text: str) -> tuple[int, str] | None:
 
 def file_named_in(text: str) -> str:
     """The last source file that `text` names."""
-    for word in reversed(_WORD.findall(text)):
+    dotted = [word for word in text.split() if "." in word[:-1]]
+    for word in reversed(_WORD.findall(" ".join(dotted))):
         name: str = word.rstrip(".")
-        if "." in name and language_of_file(name) and name.lower() not in _PRODUCTS:
+        if language_of_file(name) and name.lower() not in _PRODUCTS:
             return name.lstrip("@").replace("\\", "/")
     return ""
 

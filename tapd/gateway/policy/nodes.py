@@ -30,6 +30,12 @@ class Mistake(Exception):
         self.line = at if isinstance(at, int) else line_of(at)
 
 
+class _Composer(yaml.CBaseLoader):
+    """No node needs a tag. These run for each, so they are built-ins that take as many arguments."""
+
+    resolve = descend_resolver = ascend_resolver = "".format
+
+
 def line_of(node: Node) -> int:
     line: int = node.start_mark.line
     return line + 1
@@ -48,7 +54,7 @@ def documents(source: bytes) -> list[Node]:
     try:
         if len(source) - len(source.translate(None, _NESTING_MARKS)) > _HARMLESS_MARKS:
             _check_depth(source)
-        return list(yaml.compose_all(source, yaml.CBaseLoader))
+        return list(yaml.compose_all(source, _Composer))
     except yaml.MarkedYAMLError as error:
         opened, failed = error.context_mark, error.problem_mark
         why = f"{error.problem}"
@@ -85,7 +91,7 @@ def items(node: Node) -> list[Node]:
 def pairs(node: Node) -> list[tuple[Node, Node]]:
     """The `name: value` lines of a mapping, or of a list of mappings."""
     found = []
-    for item in items(node):
+    for item in (node,) if type(node) is MappingNode else items(node):
         if type(item) is not MappingNode:
             raise Mistake(item, "expected `name: value`, with a space after the colon")
         found += item.value

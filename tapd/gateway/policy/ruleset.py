@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import itemgetter
 
 from tapd.gateway.policy import nodes
 from tapd.gateway.policy.actions import Prompt
+from tapd.gateway.policy.conditions import Condition
 from tapd.gateway.policy.facts import KINDS
 from tapd.gateway.policy.rules import Rule
 from tapd.llm.jsontext import JsonObject
+
+# Facts that take few values. They rule out most rules, in the same way call after call.
+_STEADY = ("api", "caller", "language", *(name for name in KINDS if KINDS[name] is bool))
+_steady_values = itemgetter(*_STEADY)
 
 
 @dataclass(slots=True)
@@ -26,30 +33,31 @@ class RuleSet:
         self.rules = sorted(rules, key=lambda r: (-r.then.weight, not r.then.refuse, r.name))
         self.version = version
         self.asks_for = {condition.fact for rule in self.rules for condition in rule.conditions}
+        self._candidates = lru_cache(maxsize=512)(self._find_candidates)
 
     def problems(self) -> Iterator[str]:
         """What is wrong between the rules, each of which is right by itself."""
-        derived = sorted({fact for rule in self.rules for fact in rule.then.derives})
+        derived = {fact for rule in self.rules for fact in rule.then.derives}
         named: dict[str, Rule] = {}
-        for rule in sorted(self.rules, key=lambda rule: (rule.file.name, rule.line)):
+        for rule in sorted(self.rules, key=lambda rule: (str(rule.file), rule.line)):
             if (first := named.setdefault(rule.name, rule)) is not rule:
                 where = f"{first.file.name}:{first.line}"
                 yield f"{rule.file}:{rule.line}: the name {rule.name!r} is taken, at {where}"
-            for fact, wanted in rule.needs.items():
+            for fact, below in rule.needs.items():
                 if fact not in derived:
-                    why = nodes.unknown("fact", fact, [*KINDS, *derived])
-                elif not nodes.as_truth(wanted):
+                    why = nodes.unknown("fact", fact, [*KINDS, *sorted(derived)])
+                elif fact == rule.denies:
                     # With negation, the result would depend on which rule ran first.
                     why = f"{fact} is derived, so a rule can only ask that it is true"
                 else:
                     continue
-                yield f"{rule.file}:{nodes.line_of(wanted)}: {why}"
+                yield f"{rule.file}:{rule.line + below}: {why}"
 
     def apply(self, facts: JsonObject) -> Outcome:
         possible = []
-        for rule in self.rules:
+        for rule, conditions in self._candidates(_steady_values(facts)):
             try:
-                for fact, test, _ in rule.conditions:
+                for fact, test, _ in conditions:
                     if not test(facts[fact]):
                         break
                 else:
@@ -61,6 +69,15 @@ class RuleSet:
         for rule in outcome.matched:
             _act(rule, outcome)
         return outcome
+
+    def _find_candidates(self, values: tuple[object, ...]) -> list[tuple[Rule, list[Condition]]]:
+        """The rules that these steady facts leave possible, with their other conditions."""
+        known = dict(zip(_STEADY, values, strict=True))
+        return [
+            (rule, [each for each in rule.conditions if each.fact not in known])
+            for rule in self.rules
+            if all(test(known[fact]) for fact, test, _ in rule.conditions if fact in known)
+        ]
 
 
 def contests(rule: Rule) -> list[str]:

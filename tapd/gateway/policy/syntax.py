@@ -2,87 +2,100 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from time import thread_time
 from typing import NamedTuple, TypeAlias
 
 import tree_sitter_python
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Parser
+
+from tapd.gateway.policy.skimming import skim
+
+MAX_PARSED = 128 * 1024  # bytes of one block
+MAX_SKIMMED = 1024 * 1024
 
 # For each kind of thing (function, class, import, hook, jsx), the name at each place.
 Found: TypeAlias = defaultdict[str, dict[int, str]]
+_Names: TypeAlias = Iterator[tuple[str, Node | None]]
 
+_GRAMMARS = {
+    "python": tree_sitter_python.language,
+    "typescript": tree_sitter_typescript.language_typescript,
+    "tsx": tree_sitter_typescript.language_tsx,  # and JavaScript, which is a subset
+}
 _CHUNK = 512  # bytes that the parser gets between looks at the clock
 _MAX_NAME = 200
-_MAX_DEPTH = 400
 # Python's scanner overruns its buffer, and ends the process, at some 400 levels of indentation.
 _TOO_WIDE = b" " * 256
 
-_PYTHON = """
-(function_definition name: (_) @function)
-(class_definition name: (_) @class)
-(import_statement name: [(dotted_name) @import (aliased_import name: (_) @import)])
-(import_from_statement module_name: (_) @import)
-"""
-_SCRIPT = """
-(function_declaration name: (_) @function)
-(generator_function_declaration name: (_) @function)
-(method_definition name: (_) @function)
-(variable_declarator name: (identifier) @function value: [(arrow_function) (function_expression)])
-(public_field_definition name: (_) @function value: [(arrow_function) (function_expression)])
-(class_declaration name: (_) @class)
-(abstract_class_declaration name: (_) @class)
-(import_statement source: (string (string_fragment) @import))
-(export_statement source: (string (string_fragment) @import))
-(import_require_clause source: (string (string_fragment) @import))
-(call_expression function: [(import) (identifier)] @_loader
-  arguments: (arguments . (string (string_fragment) @import))
-  (#any-of? @_loader "require" "import"))
-(call_expression function: [(identifier) @hook (member_expression property: (_) @hook)]
-  (#match? @hook "^use[A-Z]"))
-"""
-_JSX = "[(jsx_opening_element) (jsx_self_closing_element)] @jsx"
+_DEFINITIONS = {
+    "function_definition": "function",
+    "function_declaration": "function",
+    "generator_function_declaration": "function",
+    "method_definition": "function",
+    "class_definition": "class",
+    "class_declaration": "class",
+    "abstract_class_declaration": "class",
+}
+_FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function")
+# Nothing of interest is ever inside these.
+_BARREN = {
+    "python": frozenset(("expression_statement", "return_statement", "call", "parameters")),
+    "javascript": frozenset(("string", "import_clause")),
+    "typescript": frozenset(("string", "import_clause", "type_annotation", "interface_body")),
+}
+_HOOK = re.compile(rb"use[A-Z]")
 
-# Recovery from an error can dissolve a definition into loose tokens. These find it again.
-_BROKEN_PYTHON = re.compile(
-    rb"\n[ ]*+(?:(?:async )?def (?P<function>\w+)|class (?P<class>\w+)"
-    rb"|(?:from(?= [\w.]+ import\b)|import) (?P<import>[\w.]+))"
-)
-_BROKEN_SCRIPT = re.compile(
-    rb"\b(?:function\*? (?P<function>[\w$]+)|class (?P<class>[\w$]+)(?= ?[{<\n]| extends)"
-    rb"|(?:const|let) (?P<function_>[\w$]+) = (?:async )?(?:\([^()]{0,200}\)|\w+) =>"
-    rb"|(?:from|import|require\() ?[\"'](?P<import>[\w@./:-]+)|(?P<hook>use[A-Z]\w*+)\()"
-    rb"|(?:\breturn|=>)[\s(]{1,200}+(?P<jsx><)(?:>|[A-Za-z][\w.]*+(?:\s|/?>(?!\()|$))"
-)
 _PROSE = ("comment", "string", "string_content", "string_fragment", "template_string", "jsx_text")
 
 
 class Syntax(NamedTuple):
     found: Found
     is_broken: bool
-    is_whole: bool  # False where time ran out
+    is_whole: bool  # False where some was only skimmed
 
 
 def read_syntax(code: str, language: str, deadline: float) -> Syntax:
-    """The parser meets the end of the code early once `thread_time()` passes `deadline`."""
-    source = b"\n" + code.encode(errors="replace")
-    grammar = "python" if language == "python" else "tsx"
-    if grammar == "python":
-        source = source.replace(b"\t", b" " * 8).replace(b"\r", b"").replace(b"\\\n", b" ")
-        source = source.replace(_TOO_WIDE, b"")
-    root, is_whole = _parse(grammar, source, deadline)
-    if root.has_error and language == "typescript":  # `<T>value` is a cast where there is no JSX
-        plain, is_plain_whole = _parse("typescript", source, deadline)
-        if is_plain_whole and not plain.has_error:
-            grammar, root = "typescript", plain
+    """Parse `code` until `thread_time()` passes `deadline`, and skim what is left."""
+    source = b"\n" + code[:MAX_SKIMMED].encode(errors="replace")
     found: Found = defaultdict(dict)
-    for kind, nodes in _captures(grammar, root).items():
-        for node in nodes:
-            found[kind][node.start_byte] = _name(source, node.start_byte, node.end_byte)
-    if root.has_error:
-        _recover(found, _BROKEN_PYTHON if grammar == "python" else _BROKEN_SCRIPT, source, root)
-    return Syntax(found, root.has_error, is_whole)
+    root, is_whole = None, False
+    if thread_time() < deadline:
+        if language == "python":
+            source = source.replace(b"\t", b" " * 8).replace(b"\r", b"").replace(b"\\\n", b" ")
+            source = source.replace(_TOO_WIDE, b"")
+        root, is_whole = _parse("python" if language == "python" else "tsx", source, deadline)
+        if root.has_error and language == "typescript":  # without JSX, `<T>value` is a cast
+            plain, is_plain_whole = _parse("typescript", source, deadline)
+            root = plain if is_plain_whole and not plain.has_error else root
+        _walk(root, source, _BARREN[language], found)
+    if root and is_whole and not root.has_error:
+        return Syntax(found, is_broken=False, is_whole=True)
+    for kind, keyword, start, end in skim(source, language):
+        if start not in found[kind] and not (root and _is_prose(root, keyword, deadline)):
+            found[kind][start] = _name(source, start, end)
+    return Syntax(found, is_broken=is_whole, is_whole=is_whole)
+
+
+def _walk(root: Node, source: bytes, barren: frozenset[str], found: Found) -> None:
+    """Not a query, whose time grows with the square of the tokens in a broken stretch."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        kind = node.type
+        if kind in _FINDERS:
+            for what, name in _FINDERS[kind](node, source):
+                if name:
+                    found[what][name.start_byte] = _name(source, name.start_byte, name.end_byte)
+        if kind not in barren and node.named_child_count:
+            pending += node.named_children
+
+
+def _is_prose(root: Node, at: int, deadline: float) -> bool:
+    node = root.descendant_for_byte_range(at, at + 1) if thread_time() < deadline else None
+    return node is not None and node.type in _PROSE
 
 
 def _parse(grammar: str, source: bytes, deadline: float) -> tuple[Node, bool]:
@@ -90,27 +103,73 @@ def _parse(grammar: str, source: bytes, deadline: float) -> tuple[Node, bool]:
 
     def read(offset: int, _: object) -> bytes:
         nonlocal is_whole
-        is_whole = is_whole and thread_time() < deadline
+        is_whole = is_whole and offset < MAX_PARSED and thread_time() < deadline
         return source[offset : offset + _CHUNK] if is_whole else b""
 
-    return _tools(grammar)[0].parse(read).root_node, is_whole
+    return _parser(grammar).parse(read).root_node, is_whole
 
 
-def _captures(grammar: str, root: Node) -> dict[str, list[Node]]:
-    cursor = QueryCursor(_tools(grammar)[1])
-    cursor.set_max_start_depth(_MAX_DEPTH)
-    return cursor.captures(root)
+def _definition(node: Node, source: bytes) -> _Names:
+    yield _DEFINITIONS[node.type], node.child_by_field_name("name")
 
 
-def _recover(found: Found, pattern: re.Pattern[bytes], source: bytes, root: Node) -> None:
-    for match in pattern.finditer(source):
-        group = match.lastgroup or ""
-        named, (start, end) = found[group.rstrip("_")], match.span(group)
-        if start not in named:
-            first = start if pattern is _BROKEN_PYTHON else match.start()
-            node = root.descendant_for_byte_range(first, first + 1)
-            if not node or node.type not in _PROSE:
-                named[start] = _name(source, start, end)
+def _assignment(node: Node, source: bytes) -> _Names:
+    if (value := node.child_by_field_name("value")) and value.type in _FUNCTION_VALUES:
+        yield "function", node.child_by_field_name("name") or node.child_by_field_name("key")
+
+
+def _import(node: Node, source: bytes) -> _Names:
+    if quoted := node.child_by_field_name("source"):
+        yield "import", _unquoted(quoted)
+    elif module := node.child_by_field_name("module_name"):
+        yield "import", module
+    else:
+        for name in node.children_by_field_name("name"):
+            yield "import", name.child_by_field_name("name") or name  # `import a as b`
+
+
+def _export(node: Node, source: bytes) -> _Names:
+    yield "import", _unquoted(node.child_by_field_name("source"))
+    if (value := node.child_by_field_name("value")) and value.type in _FUNCTION_VALUES:
+        yield "function", value.child_by_field_name("name") or node.child(1)  # or `default`
+
+
+def _call(node: Node, source: bytes) -> _Names:
+    if called := node.child_by_field_name("function"):
+        name = called.child_by_field_name("property") or called
+        start, end = name.start_byte, name.end_byte
+        if _HOOK.match(source, start, end) and not name.child_count:
+            yield "hook", name
+        elif called.end_byte - called.start_byte < 8 and source[start:end] in (
+            b"require",
+            b"import",
+        ):
+            given = node.child_by_field_name("arguments")
+            yield (
+                "import",
+                _unquoted(given.named_child(0) if given and given.named_child_count else None),
+            )
+
+
+def _jsx(node: Node, source: bytes) -> _Names:
+    yield "jsx", node
+
+
+def _unquoted(node: Node | None) -> Node | None:
+    is_text = node and node.type == "string" and node.named_child_count
+    return node.named_child(0) if node and is_text else None
+
+
+_FINDERS = {
+    **dict.fromkeys(_DEFINITIONS, _definition),
+    **dict.fromkeys(("variable_declarator", "public_field_definition", "pair"), _assignment),
+    **dict.fromkeys(
+        ("import_statement", "import_from_statement", "import_require_clause"), _import
+    ),
+    **dict.fromkeys(("jsx_opening_element", "jsx_self_closing_element"), _jsx),
+    "export_statement": _export,
+    "call_expression": _call,
+}
 
 
 def _name(source: bytes, start: int, end: int) -> str:
@@ -118,11 +177,5 @@ def _name(source: bytes, start: int, end: int) -> str:
 
 
 @cache
-def _tools(grammar: str) -> tuple[Parser, Query]:
-    load, patterns = {
-        "python": (tree_sitter_python.language, _PYTHON),
-        "typescript": (tree_sitter_typescript.language_typescript, _SCRIPT),
-        "tsx": (tree_sitter_typescript.language_tsx, _SCRIPT + _JSX),  # JavaScript is a subset
-    }[grammar]
-    language = Language(load())
-    return Parser(language), Query(language, patterns)
+def _parser(grammar: str) -> Parser:
+    return Parser(Language(_GRAMMARS[grammar]()))

@@ -4,10 +4,12 @@ This reads the caller's JSON in one pass. Making a whole `Conversation` of a lon
 longer than all else that policies do, and a relayed call has no other use for one.
 """
 
+from bisect import bisect_left
+from collections import deque
 from typing import NamedTuple
 
 from orjson import dumps
-from xxhash import xxh3_64
+from xxhash import xxh3_64_intdigest
 
 from tapd.llm.dialects.reading import arguments, array, string
 from tapd.llm.jsontext import Json, JsonObject
@@ -16,6 +18,8 @@ TEXT_TYPES = ("text", "input_text", "output_text")
 SYSTEM_ROLES = ("system", "developer")
 
 _BYTES_A_TOKEN = 4
+_UNSETTLED = 4  # items at the end, among which clients move their cache marks
+_MAX_RECENT_SIZE = 4 * 2**20
 _FILE_ARGUMENTS = ("file_path", "filePath", "path", "target_file", "filename", "file")
 # What agents add to a user's message by themselves.
 _ASIDES = ("<system-reminder>", "<environment_details>", "<environment_context>")
@@ -30,6 +34,7 @@ class Turn(NamedTuple):
     # Stands for the history up to here, without what clients change as they resend it: cache
     # marks, the form of the content, reasoning, and old results, which some clear.
     key: int
+    size: int  # in bytes, roughly, of the history up to here
 
     @property
     def words(self) -> list[tuple[int, str]]:
@@ -39,41 +44,53 @@ class Turn(NamedTuple):
 
 
 class History:
-    def __init__(self, protocol: str, request: JsonObject) -> None:
+    def __init__(self, protocol: str, request: JsonObject, recent: deque["History"]) -> None:
+        """What one of the `recent` histories has in common with this one is not read again."""
         self.protocol = protocol
         self.field = "input" if protocol == "openai_responses" else "messages"
         given = request.get(self.field)
         self.items = [{"role": "user", "content": given}] if type(given) is str else array(given)
-        self.system = texts_of(request.get("system") or request.get("instructions"))
         self.tools = array(request.get("tools") or request.get("functions"))
         self.turns: list[Turn] = []
-        size = self._read_turns() + sum(len(text.encode()) for text in self.system)
+        self._system_items: list[int] = []
+        self._read_turns(self._resume(recent))
+        self.system = texts_of(request.get("system") or request.get("instructions"))
+        for at in self._system_items:
+            self.system += texts_of(self.items[at].get("content"))
         latest_first = range(len(self.turns) - 1, -1, -1)
         self.last_users = next((n for n in latest_first if self.turns[n].is_users), -1)
-        self.tokens = (size + len(dumps(self.tools))) // _BYTES_A_TOKEN
+        size = sum(len(text.encode()) for text in self.system) + len(dumps(self.tools))
+        size += self.turns[-1].size if self.turns else 0
+        self.tokens = size // _BYTES_A_TOKEN
+        if len(self.items) > 4 * _UNSETTLED and size < _MAX_RECENT_SIZE:
+            recent.appendleft(self)
 
-    def _read_turns(self) -> int:
-        chain, size = xxh3_64(), 0
-        for at, item in enumerate(self.items):
+    def _resume(self, recent: deque["History"]) -> int:
+        """Returns how many items are read already."""
+        for earlier in recent:
+            settled = len(earlier.items) - _UNSETTLED
+            if earlier.items[:settled] == self.items[:settled]:
+                self.turns = earlier.turns[: bisect_left(earlier.turns, (settled,))]
+                self._system_items = [at for at in earlier._system_items if at < settled]
+                recent.remove(earlier)
+                return settled
+        return 0
+
+    def _read_turns(self, first: int) -> None:
+        key, size = (self.turns[-1].key, self.turns[-1].size) if self.turns else (0, 0)
+        for at, item in enumerate(self.items[first:], first):
             role = item.get("role")
             if role in SYSTEM_ROLES:
-                self.system += texts_of(item.get("content"))
+                self._system_items.append(at)
                 continue
             texts, calls, results = _read_item(role, item)
-            for text in texts:
-                chain.update(data := text.encode())
-                chain.update(b"\xff")
-                size += len(data)
-            for _, _, given in calls:
-                size += len(given) if type(given) is str else len(dumps(given))
-            for call_id, content in results:
-                chain.update(str(call_id).encode())
-                size += len(content) if type(content) is str else sum(map(len, texts_of(content)))
             if texts or calls or results or role == "user":
                 is_users = role == "user" or bool(results)
-                chain.update(b"\xfe" if is_users else b"\xfd")
-                self.turns.append(Turn(at, is_users, texts, calls, results, chain.intdigest()))
-        return size
+                identity = dumps([is_users, texts, [call_id for call_id, _ in results]])
+                key = xxh3_64_intdigest(identity, key)
+                size += len(identity) + len(dumps(calls))
+                size += sum(len(text) for _, content in results for text in texts_of(content))
+                self.turns.append(Turn(at, is_users, texts, calls, results, key, size))
 
     def all_text(self) -> str:
         texts = list(self.system)
