@@ -16,6 +16,8 @@ from typing import Any, NamedTuple, TextIO, TypeAlias, TypeVar
 import click
 import orjson
 
+from tapd.llm.jsontext import dumps
+
 # Controls, which a terminal obeys, and the marks that make text read in another order.
 _UNSAFE = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
 _UNSAFE_TEXT = rf"[\x00-\x08\x0b-\x1f\ud800-\udfff{_UNSAFE}]"
@@ -171,7 +173,7 @@ def _coloured(texts: Sequence[str], cells: Line) -> Iterator[Span]:
 
 def json_text(value: Any, *, indent: bool = True) -> str:
     """JSON in which whatever a terminal would obey is escaped."""
-    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 * indent).decode()
+    text = dumps(value, option=orjson.OPT_INDENT_2 * indent).decode()
     if text.isascii() and "\x7f" not in text:
         return text
     return re.sub(f"[{_UNSAFE}]", lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-import orjson
-
-from tapd.llm.jsontext import Json
+from tapd.llm.jsontext import Json, dumps
 from tapd.llm.model import (
     Block,
     Conversation,
@@ -172,4 +170,4 @@ def text_weight(text: str) -> float:
 
 
 def _json(value: Json) -> str:
-    return orjson.dumps(value).decode()
+    return dumps(value).decode()

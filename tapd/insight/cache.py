@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
-import orjson
-
 from tapd.insight.blocks import Pointer, calls_in, label_of, placed, text_of
 from tapd.insight.changes import Difference, Side, differences, without_billing
 from tapd.insight.turns import steps
+from tapd.llm.jsontext import dumps
 from tapd.llm.model import BILLING_LINE, Conversation, Usage
 from tapd.llm.prices import PriceBook
 from tapd.store.exchange import Exchange
@@ -182,7 +181,7 @@ def _reordered_keys(old: Conversation, new: Conversation) -> Iterator[_Reason]:
     for index, (was, now) in enumerate(zip(old.tools, new.tools, strict=False)):
         if was.digest != now.digest:
             return
-        if was is not now and orjson.dumps(was.schema) != orjson.dumps(now.schema):
+        if was is not now and dumps(was.schema) != dumps(now.schema):
             detail = f"the schema of tool {now.name} has its keys in another order"
             yield _Reason(
                 "tools", detail, f"tools.{now.name}", Pointer(section="tools", index=index)

@@ -100,7 +100,7 @@ def session_context(session: Session, prices: PriceBook) -> SessionContext:
     opened = _opener(session)
     threads: defaultdict[str, list[TurnRow]] = defaultdict(list)
     for row in rows:
-        if row.kind != "compaction" and (row.prompt_tokens or row.state == "complete"):
+        if row.kind != "compaction" and _was_answered(row):
             threads[row.thread].append(row)
     compacted = list(_compactions(rows, opened))
     cuts = {each["turn"] for each in compacted}
@@ -111,7 +111,8 @@ def session_context(session: Session, prices: PriceBook) -> SessionContext:
         for row, following in pairwise([*thread, None])
         if row and (following is None or following.number in cuts)
     ]
-    latest = max(fullest or rows, key=lambda row: (row.kind == "main", row.number))
+    ranked = sorted(rows, key=lambda row: (row.kind == "main", _was_answered(row), row.number))
+    latest = next((row for row in reversed(ranked) if opened(row).messages), ranked[-1])
     return {
         "window": turn_context(Turn(session, latest), prices),
         "growth": growth(rows),
@@ -143,13 +144,17 @@ def compactions(session: Session) -> list[Compaction]:
     return list(_compactions(session.rows(), _opener(session)))
 
 
+def _was_answered(row: TurnRow) -> bool:
+    return bool(row.prompt_tokens) or row.state == "complete"
+
+
 def _opener(session: Session) -> _Opener:
     return lru_cache(8)(lambda row: readable(Turn(session, row)) or Conversation())
 
 
 def _compactions(rows: list[TurnRow], opened: _Opener) -> Iterator[Compaction]:
     latest_main = None
-    for before, row in steps(rows, lambda row: row.state == "complete"):
+    for before, row in steps(rows, _was_answered):
         before = before or (latest_main if row.kind == "main" else None)
         latest_main = row if row.kind == "main" else latest_main
         if before and row.kind != "compaction" and _was_compacted(before, row, opened):

@@ -1,6 +1,7 @@
 """A session in outline, and one turn in detail."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from tapd.insight.blocks import Calls, calls_in, kind_of, label_of, placed, text_of
@@ -10,6 +11,7 @@ from tapd.insight.records import session_record, turn_record
 from tapd.insight.turns import predecessor
 from tapd.llm.model import Block, Conversation, Text, Tool, ToolCall
 from tapd.store.exchange import Exchange
+from tapd.store.segment import Damaged
 from tapd.store.session import Session, Turn
 
 
@@ -27,7 +29,10 @@ def turn_details(turn: Turn, *, whole: bool = False) -> dict[str, Any]:
     """`sent` has what is new in the request, or the `whole` of it."""
     conversation = turn.conversation or Conversation()
     calls = calls_in([*conversation.blocks(), *turn.reply_blocks])
-    sent = placed(conversation) if whole else incoming(turn, predecessor(turn))
+    parent = None
+    with suppress(Damaged):
+        parent = predecessor(turn)
+    sent = placed(conversation) if whole else incoming(turn, parent)
     return turn_record(turn.row) | {
         "url": _url(turn),
         "error": turn.error,

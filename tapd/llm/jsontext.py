@@ -24,3 +24,16 @@ def loads(text: bytes) -> Json:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return orjson.loads(_LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", text))
+
+
+def dumps(value: Json, option: int = 0) -> bytes:
+    """Also for what is nested deeper than orjson writes in one go, since it reads that."""
+    try:
+        return orjson.dumps(value, option=option)
+    except orjson.JSONEncodeError:
+        if type(value) not in (dict, list):
+            raise
+    shallow = value.copy()
+    for key in value if type(value) is dict else range(len(value)):
+        shallow[key] = orjson.Fragment(dumps(value[key]))
+    return orjson.dumps(shallow, option=option)

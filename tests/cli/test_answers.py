@@ -194,3 +194,27 @@ def test_tail_prints_a_call_as_it_ends_and_stops_cleanly(style, expected):
         finally:
             tail.terminate()
         assert tail.wait() == 0
+
+
+def test_json_nested_as_deep_as_can_be_read_is_answered_about():
+    call = {"type": "tool_use", "id": "1", "name": "Deep", "input": "@"}
+    request = orjson.dumps(asking("Hi", [call], "More", metadata="@"))
+    with Planter() as session:
+        session.call(request.replace(b'"@"', b"[" * 500 + b"]" * 500), saying("Hello"))
+    for command in ("show last:1 --full", "diff last:1", "context --full"):
+        assert "Deep" in printed(*command.split()) and "Deep" in printed(*command.split(), "--json")
+
+
+def test_a_damaged_turn_does_not_withhold_the_answers_about_its_session(home):
+    with Agent() as agent:
+        agent.step()
+        agent.step()
+        start = (home / "sessions" / f"{agent.id}.seg").stat().st_size
+        agent.answer(read=0)
+    with (home / "sessions" / f"{agent.id}.seg").open("r+b") as segment:
+        segment.seek(start + 30)
+        segment.write(b"damage")
+    assert answer("context")["window"]["turn"] == 2
+    assert [miss["cause"] for miss in answer("cache")] == ["unknown"]
+    with pytest.raises(TapdError, match="fsck"):
+        printed("show", "last:3")
