@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 
 import pytest
 
@@ -116,6 +117,21 @@ def test_each_event_is_passed_on_at_once_and_a_hang_up_cancels_the_call(gateway,
     connection.close()
     assert provider.hung_up.wait(20)
     assert [frames[-1] for frames in gateway.recorded()] == [(Kind.END, b"the client hung up")] * 2
+
+
+def test_a_hang_up_before_the_first_byte_cancels_the_call_too(gateway, provider):
+    provider.will_say(Scripted([HANG]))
+    connection = gateway.open(CHAT, asking(CHAT))
+    while not provider.received:
+        time.sleep(0.002)
+    connection.close()
+    assert provider.hung_up.wait(20)
+
+
+def test_one_connection_upstream_serves_call_after_call(gateway, provider, stream):
+    provider.will_say(*[message("Hi")] * 10)
+    assert [gateway.ask(CHAT, stream=stream).status for _ in range(10)] == [200] * 10
+    assert provider.connections < 10
 
 
 @pytest.mark.parametrize(("sent", "interval"), [([{"type": "ping"}], 60), ([b"\n"], 0.01)])
