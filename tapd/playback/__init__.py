@@ -1,0 +1,1 @@
+"""Responders that stand in for a provider: capture-only, replay and the demo."""

@@ -1,0 +1,1 @@
+"""A scripted agent and provider, with the real proxy and recorder between them."""
