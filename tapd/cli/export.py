@@ -7,21 +7,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import click
 
+from tapd.cli.arguments import SESSION, open_store
 from tapd.cli.terminal import progress, safe, say
 from tapd.formats.exports import FORMATS, format_for, write_export
 from tapd.formats.files import replacing
+from tapd.store.history import Store
 from tapd.units import counted
-
-if TYPE_CHECKING:
-    from tapd.store.history import Store
 
 
 @click.command()
-@click.argument("session", required=False)
+@click.argument("session", type=SESSION, required=False)
 @click.option("--all", "everything", is_flag=True, help="Every session, the oldest first.")
 @click.option(
     "-f",
@@ -51,7 +50,6 @@ def export(
       tapd export --all --format trace -o calls.jsonl
     """
     from tapd.formats.exports.job import Export
-    from tapd.store.history import Store
 
     name = name or ("otlp" if endpoint else format_for(Path(output).name))
     session = session or session_id
@@ -62,7 +60,7 @@ def export(
     if endpoint and (name != "otlp" or output != "-"):
         raise click.UsageError("--endpoint goes with --format otlp, and without -o")
 
-    store = Store()
+    store = open_store()
     ids = [store.resolve(session)] if session else store.session_ids()[::-1]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # leave no draft
     if name == "html":
@@ -81,7 +79,7 @@ def export(
     return say(f"Sent {counted(job.done, 'turn')}.", err=True)
 
 
-def _write_page(store: "Store", session_id: str, output: str) -> None:
+def _write_page(store: Store, session_id: str, output: str) -> None:
     from tapd_viewer.export import write_html
 
     is_unnamed = output == "-" and sys.stdout.isatty()

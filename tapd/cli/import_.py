@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from tapd.cli.arguments import json_option
 from tapd.cli.terminal import Progress, one_line, print_json, progress, say
 from tapd.errors import TapdError
 from tapd.store.home import store_root
@@ -21,7 +22,7 @@ _PROBLEMS_SHOWN = 50
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @click.option("-y", "--yes", is_flag=True, help="Without PATHS, import the usual places unasked.")
-@click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
+@json_option
 def import_(paths: tuple[Path, ...], yes: bool, as_json: bool) -> None:
     """Read traces and transcripts, from files or whole folders.
 
@@ -57,7 +58,7 @@ def import_(paths: tuple[Path, ...], yes: bool, as_json: bool) -> None:
         print_json(counts | {"sessions": list(importer.added)})
     elif files:
         say(_outcome(turns, list(importer.added), known, watcher.count - unusable))
-    sys.exit(bool(unusable or (watcher.count and not turns + known)))
+    sys.exit(1 if unusable or (watcher.count and not turns + known) else 0)
 
 
 def _outcome(turns: int, sessions: list[str], known: int, damaged: int) -> str:

@@ -2,7 +2,6 @@
 
 from binascii import b2a_base64
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 import orjson
 
@@ -47,8 +46,3 @@ def joined_headers(headers: Iterable[tuple[str, str]]) -> JsonObject:
 
 def milliseconds(time: float) -> int:
     return round(time * 1000)
-
-
-def iso_time(time: float) -> str:
-    moment = datetime.fromtimestamp(milliseconds(time) / 1000, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

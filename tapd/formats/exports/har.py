@@ -5,8 +5,9 @@ from http.client import responses
 from urllib.parse import parse_qsl
 
 from tapd import __version__
-from tapd.formats.encoding import dumps, iso_time, text_or_base64
+from tapd.formats.encoding import dumps, text_or_base64
 from tapd.formats.exports.job import Export, array
+from tapd.insight.records import timestamp
 from tapd.llm.jsontext import JsonObject
 from tapd.store.exchange import Headers, Response
 from tapd.store.session import Turn
@@ -29,7 +30,7 @@ def _entry(turn: Turn) -> JsonObject:
     total = response.duration_ms
     wait = total if response.head_ms is None else min(response.head_ms, total)
     entry = {
-        "startedDateTime": iso_time(turn.row.started),
+        "startedDateTime": timestamp(turn.row.started),
         "time": total,
         "request": _request(turn),
         "response": _response(response, turn.error),
@@ -46,7 +47,7 @@ def _entry(turn: Turn) -> JsonObject:
 def _request(turn: Turn) -> JsonObject:
     request = turn.request
     is_socket = request.transport == "websocket"
-    body = b"" if is_socket else turn.request_body
+    body = turn.request_body  # of a WebSocket too, since proxies do not read its messages
     stated = (value for name, value in request.headers if name.lower() == "content-type")
     query = parse_qsl(request.path.partition("?")[2], keep_blank_values=True)
     fields: JsonObject = {
@@ -64,8 +65,7 @@ def _request(turn: Turn) -> JsonObject:
 
 
 def _response(response: Response, error: str | None) -> JsonObject:
-    status = response.status or 0
-    body = b"" if status == 101 else response.body
+    status, body = response.status or 0, response.body
     return {
         "status": status,
         "statusText": responses.get(status, ""),

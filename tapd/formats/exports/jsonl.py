@@ -4,44 +4,30 @@ from collections.abc import Iterator
 
 import orjson
 
-from tapd.formats.encoding import dumps, is_json, iso_time, joined_headers, text_or_base64
+from tapd.formats.encoding import dumps, is_json, joined_headers, text_or_base64
 from tapd.formats.exports.job import Export
+from tapd.insight.records import timestamp, turn_record
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
 from tapd.store.exchange import Exchange, Headers
-from tapd.store.rows import TurnRow
 from tapd.store.session import Session, Turn
 
-_COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning")
+_OF_THE_ROW = (
+    *("session", "turn", "timestamp", "thread", "parent", "kind", "retry_of", "spawned_by"),
+    *("state", "ttft_ms", "protocol", "usage", "cost_usd", "subscription"),
+)
 
 
 def write(export: Export) -> Iterator[bytes]:
     return export.each(lambda turn: dumps(_record(turn), orjson.OPT_APPEND_NEWLINE))
 
 
-def usage_of(row: TurnRow) -> JsonObject | None:
-    return None if row.input is None else {name: getattr(row, name) for name in _COUNTS}
-
-
 def _record(turn: Turn) -> JsonObject:
-    row = turn.row
+    listed = turn_record(turn.row)
     record: JsonObject = {
-        "session": row.session,
-        "turn": row.number,
-        "request_id": row.name,
-        "timestamp": iso_time(row.started),
-        "thread": row.thread,
-        "parent": row.parent,
-        "kind": row.kind,
-        "retry_of": row.retry_of,
-        "spawned_by": row.spawned_by,
-        "state": row.state,
-        "ttft_ms": row.ttft_ms,
-        "protocol": row.protocol,
-        "model": row.model or None,
-        "usage": usage_of(row),
-        "cost_usd": row.cost_usd,
-        "subscription": bool(row.subscription),
+        **{name: listed[name] for name in _OF_THE_ROW},
+        "request_id": turn.row.name,
+        "model": turn.row.model or None,
         "reply": turn.reply and _reply(turn.reply),
         "capture": _capture(turn.session),
         **_exchange(turn),
@@ -61,13 +47,13 @@ def _capture(session: Session) -> JsonObject:
     told = {name: about[name] for name in ("command", "user", "host") if name in about}
     row = session.row
     named = {"client": row.client, "proxy_mode": row.mode, "project": row.project}
-    return named | {"started": iso_time(row.started)} | told
+    return named | {"started": timestamp(row.started)} | told
 
 
 def _exchange(exchange: Exchange) -> JsonObject:
     request, response = exchange.request, exchange.response
     fields: JsonObject = {
-        "timestamp": iso_time(request.time),
+        "timestamp": timestamp(request.time),
         "error": exchange.error,
         "lacks": exchange.lacks,
         "duration_ms": response and response.duration_ms,

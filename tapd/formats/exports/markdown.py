@@ -10,8 +10,9 @@ from itertools import takewhile
 import orjson
 
 from tapd import units
-from tapd.formats.encoding import dumps, iso_time
+from tapd.formats.encoding import dumps
 from tapd.formats.exports.job import Export
+from tapd.insight.records import timestamp
 from tapd.llm.model import Block, Media, Opaque, Text, Thinking, ToolCall, ToolResult
 from tapd.store.rows import SessionRow, Totals, TurnRow
 from tapd.store.session import Turn
@@ -32,7 +33,7 @@ def _paragraphs(texts: Iterable[str]) -> bytes:
 def _summary(row: SessionRow) -> list[str]:
     totals = row.totals
     facts = {
-        "Started": iso_time(row.started),
+        "Started": timestamp(row.started),
         "Client": _code(row.client),
         "Project": _code(row.project),
         "Models": ", ".join(map(_code, row.models)),
@@ -49,7 +50,7 @@ def _summary(row: SessionRow) -> list[str]:
 def _turn(turn: Turn) -> Iterator[str]:
     row = turn.row
     yield f"## Turn {row.number}"
-    facts = [iso_time(row.started), _code(row.model), row.thread, units.duration(row.duration_ms)]
+    facts = [timestamp(row.started), _code(row.model), row.thread, units.duration(row.duration_ms)]
     yield " · ".join(filter(None, facts))
     history = turn.conversation.messages if turn.conversation else ()
     added = list(takewhile(lambda message: message.role != "assistant", reversed(history)))

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import orjson
 
-from tapd.formats.encoding import dumps, iso_time
+from tapd.formats.encoding import dumps
 from tapd.formats.exports.job import Export, array
+from tapd.insight.records import timestamp
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import (
     Block,
@@ -36,7 +37,7 @@ def _entry(turn: Turn) -> JsonObject:
     return {
         "session": row.session,
         "turn": row.number,
-        "timestamp": iso_time(row.started),
+        "timestamp": timestamp(row.started),
         "duration_ms": row.duration_ms,
         "model": row.model or None,
         "error": turn.error,

@@ -33,7 +33,7 @@ class Source:
     def open(self) -> Iterator[BinaryIO]:
         """Its text as UTF-8, from after any byte-order mark."""
         with self.path.open("rb", buffering=2**20) as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding = json.detect_encoding(file.read(3).replace(b"\0", b" "))  # by a mark alone
             file.seek(len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0)
             is_plain = encoding.startswith("utf-8")
             yield file if is_plain else io.BytesIO(file.read().decode(encoding, "replace").encode())

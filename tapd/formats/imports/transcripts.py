@@ -17,13 +17,13 @@ CURSOR = "https://api2.cursor.sh"
 LACKS = "the system prompt and tools: a transcript does not keep the request as it was sent"
 SUBAGENTS = "subagents"  # the folder, beside a transcript or in one of its name
 
-# Clients clear old messages from the window without a word in the transcript. Past these sizes
-# one must have, and keeping them all would make each turn cost more than the last.
+# Few windows hold more. Clients can clear old messages without a word in the transcript, and
+# keeping them all would make each turn cost more than the last.
 MAX_MESSAGES = 2000
 MAX_CONTEXT = 32 * 2**20
 
 _STILL_WRITING = 60  # seconds
-_DROPPED = "the oldest messages: the transcript goes on for longer than a window holds"
+_DROPPED = "the oldest messages: they are in earlier turns"
 
 
 class Dialogue:

@@ -1,0 +1,3 @@
+from tests.support.answers import prices
+
+__all__ = ["prices"]
