@@ -213,7 +213,7 @@ def _decisions(trace: dict[str, Any], attempts: list[dict[str, Any]]) -> Iterato
     for name, value in trace.items():
         if value and name not in ("cache_hit", "stages"):
             pairs = value.items() if isinstance(value, dict) else ()
-            parts = [f"{key}: {_listed(each)}" for key, each in pairs if each not in ([], None)]
+            parts = [f"{key}: {_listed(each)}" for key, each in pairs if each]
             yield name, _joined(*parts) if pairs else _listed(value)
     for number, attempt in enumerate(attempts, 1):
         result = attempt["error"] or f"HTTP {attempt['status']}"

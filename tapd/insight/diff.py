@@ -1,5 +1,8 @@
 """What changed from one request to another."""
 
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from tapd.insight.blocks import (
@@ -17,6 +20,7 @@ from tapd.insight.changes import Difference, Side, differences, untouched, witho
 from tapd.insight.textdiff import Piece, compare_text
 from tapd.insight.turns import conversation_of, predecessor
 from tapd.llm.model import Conversation, ToolResult
+from tapd.store.exchange import Exchange
 from tapd.store.session import Turn
 
 ChangeOp: TypeAlias = Literal["added", "removed", "edited", "moved"]
@@ -63,16 +67,32 @@ def diff_turns(
 
     `context` unchanged lines stay around each change, and no piece is longer than `clip`.
     """
-    new = conversation_of(turn)
+
+    def between(earlier: Exchange | None, later: Exchange) -> Comparison:
+        old, new = ((side and side.conversation) or Conversation() for side in (earlier, later))
+        if earlier and earlier.dialect is not later.dialect:
+            old, new = _with_neutral_tools(old), _with_neutral_tools(new)
+        return compare(old, new, context=context, clip=clip, noise=noise)
+
+    for named in filter(None, (turn, base)):
+        conversation_of(named)  # raises if it is in no known API
     base = base or predecessor(turn)
-    old = conversation_of(base) if base else Conversation()
-    sent = turn.attempts[-1].conversation if turn.attempts else None
+    sent = turn.attempts[-1] if turn.attempts else None
     return {
         "before": base.row.name if base else None,
         "after": turn.row.name,
-        **compare(old, new, context=context, clip=clip, noise=noise),
-        "gateway": compare(new, sent, context=context, clip=clip, noise=noise) if sent else None,
+        **between(base, turn),
+        "gateway": between(turn, sent) if sent and sent.conversation else None,
     }
+
+
+def _with_neutral_tools(conversation: Conversation) -> Conversation:
+    """Each API wraps a tool's description and schema in its own way, which is no change."""
+    tools = (
+        replace(tool, definition={"description": tool.description, "schema": tool.schema})
+        for tool in conversation.tools
+    )
+    return replace(conversation, tools=tuple(tools))
 
 
 def compare(
@@ -87,7 +107,7 @@ def compare(
     nearby = (each for side in (old, new) for each in side.messages[max(0, start - _CALL_REACH) :])
     calls = calls_in(block for message in nearby for block in message.blocks)
     changes, noisy, found = [], [], []
-    for difference in differences(old, new):
+    for difference in _with_moves(list(differences(old, new))):
         before, after = _text(difference.old), _text(difference.new)
         pieces = [] if before == after else compare_text(before, after, context=context, clip=clip)
         change = _change(difference, calls, pieces)
@@ -102,6 +122,20 @@ def compare(
     messages = _count_messages(found, len(new.messages))
     kinds = list(dict.fromkeys(change["why"] for change in noisy))
     return {"changes": changes, "noise": noisy * noise, "noise_kinds": kinds, "messages": messages}
+
+
+def _with_moves(found: list[Difference]) -> Iterator[Difference]:
+    """A block that left one place for another has moved. APIs group blocks differently."""
+    gone: defaultdict[tuple[str, str], deque[Difference]] = defaultdict(deque)
+    for each in found:
+        if each.old and not each.new and each.old.role:
+            gone[each.old.role, each.old.content.digest].append(each)
+    moved = set()
+    for index, each in enumerate(found if gone else ()):
+        if each.new and not each.old and (same := gone[each.new.role, each.new.content.digest]):
+            moved.add(id(origin := same.popleft()))
+            found[index] = each._replace(old=origin.old, moved=True)
+    return (each for each in found if id(each) not in moved)
 
 
 def _text(side: Side | None) -> str:
@@ -133,6 +167,8 @@ def _why_noise(difference: Difference, before: str, after: str) -> str:
     if section == "parameters":
         name = f"{path.removeprefix('parameters.')}."
         return "per-call id" * name.startswith(tuple(f"{n}." for n in _PER_CALL_PARAMETERS))
+    if difference.moved:
+        return ""
     if section == "system" and old and new and without_billing(before) == without_billing(after):
         return "billing line"
     if section == "messages" and old and new and before == after:

@@ -105,7 +105,7 @@ def test_two_sessions_in_different_apis_differ_only_where_their_messages_do():
         for agent in (one, other, one, other):
             agent.step()
     changes = answer("diff", f"{one.id}:2", f"{other.id}:2")["changes"]
-    assert outline(each for each in changes if each["section"] == "messages") == [
+    assert outline(each for each in changes if each["section"] in ("messages", "tools")) == [
         ("edited", "messages[0]")
     ]
 
@@ -123,3 +123,13 @@ def test_an_unknown_api_is_an_error_that_points_to_the_raw_request():
         planted.call({"model": "m"}, {}, path="/generate", origin="http://localhost:1")
     with pytest.raises(TapdError, match="--raw request"):
         answer("diff", "last:1")
+
+
+def test_a_block_that_joined_another_message_has_moved():
+    with Planter() as planted:
+        one, two = ({"type": "text", "text": text} for text in ("One", "Two"))
+        apart = [{"role": "user", "content": [block]} for block in (one, two)]
+        planted.call(asking(messages=apart), saying("Hello"))
+        planted.call(asking([one, two]), saying("Hello"))
+    [change] = answer("diff", "last:1", "last:2")["changes"]
+    assert (change["op"], change["before"]["index"], change["after"]["block"]) == ("moved", 1, 1)
