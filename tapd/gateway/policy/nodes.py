@@ -31,7 +31,7 @@ class Mistake(Exception):
 
 
 class _Composer(yaml.CBaseLoader):
-    """No node needs a tag. These run for each, so they are built-ins that take as many arguments."""
+    """No node needs a tag. These run for each, so they are a built-in that takes anything."""
 
     resolve = descend_resolver = ascend_resolver = "".format
 
