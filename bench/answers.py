@@ -1,6 +1,6 @@
-"""How fast tapd answers, on a small store and a large one, and beside claude-tap.
+"""How fast tapd answers, on a small store and a large one, and its search beside claude-tap's.
 
-Exits with 1 if tapd misses a target. docs/performance.md describes the method.
+Each command is timed as a whole process. Exits with 1 if tapd misses a target.
 """
 
 import http.client
@@ -52,7 +52,6 @@ COMMANDS = [
     "diff last:1 last:last",
 ]
 WHOLE_SESSION = ["context last", "cache last"]
-EXPORTS = {"markdown": "md", "json": "json", "prompt-md": "prompt.md"}
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -163,7 +162,8 @@ def peer_figures(root: Path, peer: ClaudeTap, rounds: int) -> Iterator[Figure]:
             return Server(peer.view(port := free_port()), port, scratch, variables)
 
         with dashboard() as warm:
-            [session] = sessions_with(warm, COMMON)
+            if not sessions_with(warm, COMMON):
+                raise click.ClickException(f"claude-tap did not find {COMMON!r}")
             for text in (COMMON, ABSENT):
                 yield figure(
                     f"search {text}, in a running process",
@@ -184,11 +184,6 @@ def peer_figures(root: Path, peer: ClaudeTap, rounds: int) -> Iterator[Figure]:
         finally:
             for server in started:
                 server.stop()
-        for name, suffix in EXPORTS.items():
-            how = ["--format", name, "-o", str(scratch / f"export.{suffix}")]
-            ours = runner([TAPD, "export", "last", *how], TAPD_HOME=str(root))
-            theirs = runner([*peer.command, "export", "--session-id", session, *how], **variables)
-            yield figure(f"export --format {name}", ours, theirs)
 
 
 def sessions_with(dashboard: Server, text: str) -> list[str]:

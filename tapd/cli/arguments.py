@@ -1,5 +1,7 @@
 """The arguments and options that several commands share."""
 
+import atexit
+import gc
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -48,5 +50,8 @@ SESSION = _SessionName()
 
 def open_store() -> Store:
     """The store, until the command ends."""
+    # Parsed history is many objects and no garbage. Collecting took a tenth of a command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     with progress("Indexing sessions") as shown:
         return click.get_current_context().with_resource(closing(Store(on_progress=shown)))
