@@ -81,7 +81,7 @@ def explain(request: BinaryIO, policies: Path, api: str | None, caller: str, as_
     try:
         document = loads(data.decode(json.detect_encoding(data)).encode())
     except ValueError as error:
-        raise TapdError(f"{request.name} is not JSON: {error}") from error
+        raise TapdError(f"the request is not JSON: {error}") from error
     found = explain.explain(rules, document, api, caller)
     if as_json:
         print_json(found)

@@ -34,7 +34,7 @@ class Code:
 
 class CodeReader:
     def __init__(self) -> None:
-        self._known: LRUCache[tuple[str, int], list[Code]] = LRUCache(_MAX_KEPT, getsizeof=_size)
+        self._known: LRUCache[object, list[Code]] = LRUCache(_MAX_KEPT, getsizeof=_size)
         self._deadline: float | None = None
 
     def start_call(self) -> None:
@@ -45,12 +45,21 @@ class CodeReader:
         key = file, xxh3_128_intdigest(text.encode())
         blocks = self._known.get(key)
         if blocks is None:
-            snippets = [file_snippet(file, text)] if file else find_snippets(text)
-            may_parse = not file or len(text) <= MAX_PARSED_FILE
-            blocks = [self._read(snippet, may_parse) for snippet in reversed(snippets)][::-1]
+            if file:
+                blocks = [self._read(file_snippet(file, text), len(text) <= MAX_PARSED_FILE)]
+            else:  # the last block first, in case time runs out
+                blocks = [self._block(each) for each in reversed(find_snippets(text))][::-1]
             if _size(blocks) <= _MAX_KEPT:
                 self._known[key] = blocks
         return blocks
+
+    def _block(self, snippet: Snippet) -> Code:
+        """Editors send the same open files with each new question."""
+        code, language, file, cursor, *_ = snippet
+        key = language, file, cursor, xxh3_128_intdigest(code.encode())
+        if key not in self._known:
+            self._known[key] = [self._read(snippet, may_parse=True)]
+        return self._known[key][0]
 
     def _read(self, snippet: Snippet, may_parse: bool) -> Code:
         text, at = snippet.code, snippet.cursor

@@ -34,6 +34,7 @@ _DEFINITIONS = {
     "function_definition": "function",
     "function_declaration": "function",
     "generator_function_declaration": "function",
+    "function_signature": "function",  # also one whose body is not written yet
     "method_definition": "function",
     "class_definition": "class",
     "class_declaration": "class",

@@ -120,7 +120,7 @@ def test_a_call_in_flight_keeps_its_version_and_the_prefix_outlives_the_gateway(
             file.write_text("")
             wait_for_rules(url, 0)
             release.set()
-            assert "invalid_json_response" in str(pending.exception())
+            assert "does not fit the format" in str(pending.exception())
     with running("--upstream", provider.url) as (url, _), asking("openai_chat", url) as ask:
         provider.will_say(message("Two"))
         ask(user(ASK), assistant("One"), user("More"))
