@@ -48,7 +48,7 @@ def show(name: str, full: bool, raw: str | None, upstream: bool, as_json: bool) 
     if as_json:
         print_json(details)
     else:
-        print_lines(_turn_lines(details, full) if is_turn else _session_lines(details))
+        print_lines(_turn_lines(details, full) if is_turn else session_lines(details))
 
 
 def _print_raw(turn: Turn, part: str, upstream: bool) -> None:
@@ -67,7 +67,7 @@ def _print_raw(turn: Turn, part: str, upstream: bool) -> None:
         click.echo(body, nl=False)
 
 
-def _session_lines(session: dict[str, Any]) -> Iterator[Line]:
+def session_lines(session: dict[str, Any]) -> Iterator[Line]:
     turns = session["turns"]
     tokens_in, cached, tokens_out = cells.usage_cells(session["usage"])
     state = "running" if session["running"] else ""

@@ -10,6 +10,7 @@ from typing import TypedDict
 
 from tapd.errors import TapdError
 from tapd.insight.records import timestamp
+from tapd.insight.turns import as_sent
 from tapd.llm.dialect import MALFORMED
 from tapd.store.exchange import Exchange
 from tapd.store.history import Store
@@ -44,8 +45,7 @@ def latest_quota(store: Store) -> list[Quota]:
     by_host: dict[str, list[Quota]] = {}
     for row in sorted(rows, key=lambda row: -row.started):
         with suppress(TapdError):
-            turn = Turn(open_session(row.session), row)
-            served = turn.attempts[-1] if turn.attempts else turn
+            served = as_sent(Turn(open_session(row.session), row))
             host = served.request.origin.partition("://")[2]
             if not by_host.get(host):
                 by_host[host] = read_quota(host, _statements(served), row.started)

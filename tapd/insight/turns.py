@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from tapd.errors import TapdError
 from tapd.llm.model import Conversation
+from tapd.store.exchange import Exchange
 from tapd.store.rows import TurnRow
 from tapd.store.segment import Damaged
 from tapd.store.session import Turn
@@ -28,6 +29,11 @@ def readable(turn: Turn) -> Conversation | None:
 
 def predecessor(turn: Turn) -> Turn | None:
     return turn.session.turn(turn.row.parent) if turn.row.parent else None
+
+
+def as_sent(turn: Turn) -> Exchange:
+    """What the provider got, which for the gateway is its last attempt."""
+    return turn.attempts[-1] if turn.attempts else turn
 
 
 def _was_counted(row: TurnRow) -> bool:
