@@ -1,7 +1,6 @@
 """The lines under a rule's `when`, each made into a test of one fact."""
 
 import operator
-import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import partial
@@ -49,7 +48,7 @@ def _test(fact: str, wanted: Node, may_negate: bool = True) -> Test:
     """A value, a list of which any will do, or operators that must all hold."""
     is_number = KINDS[fact] is int
     if type(wanted) is not MappingNode:
-        return _any_of(fact, wanted, _comparison if is_number else partial(_name, fact))
+        return _any_of(fact, wanted, _comparison) if is_number else _names(fact, wanted)
     known = [*_COMPARISONS] if is_number else [*_SEARCHES, "matches"]
     tests: list[Test] = []
     for name, value in nodes.members(wanted, "operator", known + ["not"] * may_negate).items():
@@ -65,11 +64,15 @@ def _test(fact: str, wanted: Node, may_negate: bool = True) -> Test:
 
 
 def _any_of(fact: str, wanted: Node, read: Callable[[Node], Test]) -> Test:
-    tests = [read(item) for item in nodes.items(wanted)]
-    if not tests:
-        raise Mistake(wanted, f"{fact} needs a value")
+    tests = [read(item) for item in _values(fact, wanted)]
     test = tests[0] if len(tests) == 1 else lambda value: any(test(value) for test in tests)
     return (lambda values: any(map(test, values))) if KINDS[fact] is list else test
+
+
+def _values(fact: str, wanted: Node) -> list[Node]:
+    if not (values := nodes.items(wanted)):
+        raise Mistake(wanted, f"{fact} needs a value")
+    return values
 
 
 def _fails(test: Test, value: Json) -> bool:
@@ -87,20 +90,33 @@ def _comparison(node: Node) -> Test:
     return partial(operator.eq, nodes.number(node))
 
 
-def _name(fact: str, node: Node) -> Test:
-    """A whole value in any letter case, with `*` for anything."""
-    wanted = nodes.text(node).strip().lower()
-    if nodes.as_truth(node) is not None and wanted in ("true", "false"):
-        raise Mistake(node, f"{fact} is text, not true or false")
-    if "*" in wanted:
-        matches = partial(fnmatchcase, pat=re.sub(r"[\[?]", r"[\g<0>]", wanted))
-    elif fact == "api" and wanted not in _APIS:
-        raise Mistake(node, nodes.unknown("API", wanted, _APIS))
-    else:
-        matches = partial(operator.eq, language_named(wanted) if "language" in fact else wanted)
-    if fact.startswith("file_name"):
-        return lambda path: matches(path.lower()) or matches(path.lower().rpartition("/")[2])
-    return lambda value: matches(value.lower())
+def _names(fact: str, wanted: Node) -> Test:
+    """Whole values in any letter case, with `*` for anything."""
+    exact, globs = set(), []
+    for node in _values(fact, wanted):
+        name = nodes.text(node).strip().lower()
+        if name in ("true", "false"):
+            raise Mistake(node, f"{fact} is text, not true or false")
+        if "*" in name:
+            globs.append((max(name.split("*"), key=len), name.replace("[", "[[]")))
+        elif fact == "api" and name not in _APIS:
+            raise Mistake(node, nodes.unknown("API", name, _APIS))
+        else:
+            exact.add(language_named(name) if "language" in fact else name)
+    return partial(_is_named, exact, globs, fact.startswith("file_name"))
+
+
+def _is_named(exact: set[str], globs: list[tuple[str, str]], is_path: bool, value: Json) -> bool:
+    """Each glob comes with its longest literal, which is far quicker to look for."""
+    for given in (value,) if type(value) is str else value:
+        name = given.lower()
+        last = name.rpartition("/")[2] if is_path else name
+        if name in exact or last in exact:
+            return True
+        for literal, glob in globs:
+            if literal in name and (fnmatchcase(name, glob) or fnmatchcase(last, glob)):
+                return True
+    return False
 
 
 def _search(name: str, node: Node) -> Test:

@@ -67,7 +67,9 @@ def injected(request: JsonObject, history: History, all_: tuple[Injection, ...])
         item = items[turn.at]
         if inside := [each for each in own if each.part is not None]:
             item = item | {"content": _with_insertions(item["content"], inside)}
-        if added and item.get("role") != "user":  # a tool's result, which is an item by itself
+        if (
+            added and turn.results and protocol != "anthropic"
+        ):  # a tool's result, which is an item by itself
             items.insert(_end_of_results(history, number), {"role": "user", "content": added})
         elif added:
             item = item | {"content": [*array(item.get("content")), _part(protocol, added)]}

@@ -18,6 +18,12 @@ MAX_VALUES = 20_000  # in one JSON value, which aliases can make far larger than
 # libyaml composes by recursion, unchecked. Each level takes one of these marks.
 _NESTING_MARKS = b"[{-?:"
 _HARMLESS_MARKS = 5000
+_SLIPS = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "there is a no-break space here or in the line above",
+    "：": "there is a full-width colon here or in the line above",
+    "```": "leave out the ``` lines",
+}
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LITERALS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
@@ -60,7 +66,10 @@ def documents(source: bytes) -> list[Node]:
         why = f"{error.problem}"
         if opened and failed and opened.line != failed.line:
             why += f", {error.context} that starts on line {opened.line + 1}"
-        raise Mistake(failed.line + 1 if failed else 1, why) from error
+        line = failed.line + 1 if failed else 1
+        nearby = b"\n".join(source.split(b"\n")[max(0, line - 2) : line])
+        hints = [f" ({hint})" for slip, hint in _SLIPS.items() if slip.encode() in nearby]
+        raise Mistake(line, why + "".join(hints[:1])) from error
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
         raise Mistake(line, f"not text in UTF-8 or UTF-16: {error.reason}") from error

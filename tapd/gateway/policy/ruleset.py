@@ -13,7 +13,7 @@ from tapd.gateway.policy.rules import Rule
 from tapd.llm.jsontext import JsonObject
 
 # Facts that take few values. They rule out most rules, in the same way call after call.
-_STEADY = ("api", "caller", "language", *(name for name in KINDS if KINDS[name] is bool))
+_STEADY = ("api", "caller", "model", "language", *(name for name in KINDS if KINDS[name] is bool))
 _steady_values = itemgetter(*_STEADY)
 
 

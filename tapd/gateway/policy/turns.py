@@ -11,7 +11,7 @@ from typing import NamedTuple
 from orjson import dumps
 from xxhash import xxh3_64_intdigest
 
-from tapd.llm.dialects.reading import arguments, array, string
+from tapd.llm.dialects.reading import arguments, array, role_of, string
 from tapd.llm.jsontext import Json, JsonObject
 
 TEXT_TYPES = ("text", "input_text", "output_text")
@@ -79,7 +79,9 @@ class History:
     def _read_turns(self, first: int) -> None:
         key, size = (self.turns[-1].key, self.turns[-1].size) if self.turns else (0, 0)
         for at, item in enumerate(self.items[first:], first):
-            role = item.get("role")
+            role = (
+                role_of(item) if item.get("type") in (None, "message") or "role" in item else None
+            )
             if role in SYSTEM_ROLES:
                 self._system_items.append(at)
                 continue
@@ -135,7 +137,7 @@ def _read_item(
         if string(item.get("type")).endswith("_output"):
             return [], [], [(item["call_id"], item.get("output"))]
         return [], [(item["call_id"], item.get("name"), item.get("arguments"))], []
-    if role == "tool" or role == "function":
+    if item.get("role") in ("tool", "function"):
         return [], [], [(item.get("tool_call_id"), content)]
     texts, calls, results = [], [], []
     if type(content) is str:

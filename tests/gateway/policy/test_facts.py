@@ -125,6 +125,11 @@ def test_code_is_found_however_it_is_marked(prompt):
     assert has(found, has_jsx=True, imports_react=True, functions=["App"], has_syntax_error=False)
 
 
+@pytest.mark.parametrize("role", [{}, {"role": "User"}])
+def test_what_would_be_translated_as_the_users_is_the_users(role):
+    assert facts({"content": ASK} | role)["has_jsx"]
+
+
 def test_prose_is_not_code():
     found = facts("import taxes are high.\nclass is at 9, and I use Node.js for a <div>.")
     assert has(found, has_code=False, language="", file_name="")

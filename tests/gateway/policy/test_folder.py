@@ -33,6 +33,7 @@ def load(tmp_path, text):
         ("has_jsx: true", "prompt: {matches: '('}", "3: not a regular expression"),
         ("has_jsx: true", "model: &a {not: *a}", "3: unknown operator 'not'"),
         ("    - imports", "\t- imports", "4: found a tab"),
+        ("- name", "```yaml\n- name", "1: found character that cannot start any token (leave out"),
         ("weight: 0.9", "derive: has_code", "7: has_code comes from the request"),
         ("weight: 0.9", "set: {a: &a [*a]}", "7: deeper than 100"),
         ("weight: 0.9", "response_format: json", "7: unknown type of format 'json'; did you mean"),

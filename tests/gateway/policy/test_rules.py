@@ -1,3 +1,4 @@
+import json
 from itertools import permutations
 
 import pytest
@@ -52,7 +53,7 @@ def test_the_order_of_rules_changes_nothing():
 )
 def test_derived_facts_are_the_least_fixed_point(clauses):
     text = "".join(
-        f"- {{name: r{n}, when: [{', '.join(f'{x}: true' for x in body)}], then: {{derive: {head}}}}}\n"
+        always(f"derive: {head}", f"r{n}").replace("[]", json.dumps(dict.fromkeys(body, True)))
         for n, (body, head) in enumerate(clauses)
     )
     expected = set()
