@@ -31,14 +31,14 @@ def demo(no_viewer: bool, no_open: bool, port: int | None) -> None:
 
 
 async def _print(root: Path) -> None:
-    from tapd.cli.show import _session_lines
+    from tapd.cli.show import session_lines
     from tapd.insight.details import session_details
     from tapd.store.history import Store
     from tapd.store.home import new_session_id
 
     await _perform(root, session_id := new_session_id(), _HURRIED)
     with closing(Store(root)) as store:
-        print_lines(_session_lines(session_details(store.session(session_id))))
+        print_lines(session_lines(session_details(store.session(session_id))))
     say(err=True)
     say("That was a script, and is not kept. Record your own agent: tapd -- claude", err=True)
 

@@ -59,8 +59,16 @@ def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @proxy_options
+@click.option(
+    "--export-prompt",
+    "prompt_file",
+    metavar="FILE",
+    help="Call no model: write the agent's prompt to FILE, or with - to stdout.",
+)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], keep_sessions: int | None, **flags: Any) -> None:
+def run(
+    command: tuple[str, ...], keep_sessions: int | None, prompt_file: str | None, **flags: Any
+) -> None:
     """Run COMMAND and record its model calls. Exits as the command does.
 
     \b
@@ -68,6 +76,10 @@ def run(command: tuple[str, ...], keep_sessions: int | None, **flags: Any) -> No
       tapd -- codex exec "explain this project"
       tapd --intercept llm.example.com -- python agent.py
     """
+    if prompt_file is not None:
+        from tapd.cli.export_prompt import export_prompt
+
+        sys.exit(export_prompt(command, options_from(**flags), prompt_file, keep_sessions))
     outcome = record(command, options_from(**flags))
     conclude(outcome.session, outcome.report, keep_sessions)
     sys.exit(outcome.status)

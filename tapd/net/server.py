@@ -144,7 +144,7 @@ class _Connection:
         response = Response(self._outlet, request.head, keep_alive=request.head.keeps_alive)
         try:
             await self._server.handler(request, response)
-            if not response.started:
+            if not (response.started or response.finished):
                 raise RuntimeError("the handler returned without a response")
             response.end()
             if self._link.full:  # before answering a caller that asks but does not read

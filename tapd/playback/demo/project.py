@@ -22,6 +22,12 @@ The checkout service: carts, coupons, tax and payment. Python 3.12, with pytest 
 - Each fix comes with a test that fails without it.
 - Tests marked `sandbox` call the provider's test service, and run only when asked for.
 - Migrations are never edited once merged. Add another.
+
+## Commands
+
+- `pytest -q` runs the quick tests, and `pytest -q -m sandbox` those that need the network.
+- `ruff check . && ruff format .` comes before every commit.
+- `python -m shop.serve` starts the service on port 8000, with the settings in `.env`.
 """
 
 CART = '''\

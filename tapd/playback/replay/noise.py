@@ -1,0 +1,108 @@
+"""What changes between two runs of the same session, and so must not tell requests apart.
+
+A date, an id or a duration is noise only where its place or its label says so. The date that a
+user asks about, or a time-out in a file that was read, is content.
+"""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+
+from tapd.insight.changes import without_billing
+from tapd.llm.masks import MASK
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:\s?[ap]m)?(?: ?(?:z\b|utc|gmt|[+-]\d\d:?\d\d))?"
+_DATE = rf"""
+    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},?\ )?
+    (?: \d{{4}}[-/]\d\d?[-/]\d\d? | \d\d?[./]\d\d?[./]\d{{4}}
+      | (?:\d\d?\.?\ )?{_MONTH}\ (?:\d\d?(?:st|nd|rd|th)?,?\ )?\d{{4}} )
+    (?:(?:T|,?\ |\ at\ )(?-x:{_CLOCK}))?
+"""
+_SPAN = r"(?:\d{1,4}[hm] ?){0,2}\d{1,9}(?:\.\d{1,20})? ?(?:[mµun]?s|(?:milli)?sec(?:ond)?s?)\b"
+_LABEL_END = r"""[\s"'\\:=>*]{1,6}"""
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE | re.VERBOSE)
+
+
+# In each, the first group is the label, which stays.
+_TODAY = _pattern(
+    rf"""(\b(?:today['\u2019]s\ date | current[\ _](?:date(?:\ and\ time|[\ _/]?time)?|time|month)
+             | date\ is\ now | current\ year)
+          (?:\ is)?{_LABEL_END})(?:{_DATE}|(?-x:{_CLOCK})|\d{{4}}\b)"""
+)
+_STATED_DATE = _pattern(rf"(\b(?:today|date|time|timestamp|now)(?:\ is)?{_LABEL_END}){_DATE}")
+_TIMING = _pattern(
+    rf"""(\b(?: took | elapsed | duration | (?:wall[\ _]|run\ ?)?time | real | user | sys
+              | (?: passed | failed | skipped | deselected | warnings? | errors? | tests? | ran
+                  | done | finished | completed? | built | compiled | packages? | target\(s\)
+                )\ in
+            ){_LABEL_END}
+          | \((?=(?-x:{_SPAN})\)) | \bok\s{{1,3}}\S{{1,200}}\t
+         )(?-x:{_SPAN})"""
+)
+_MEASURE = _pattern(
+    rf"""(\b(?: (?:duration|elapsed|took|wall_time)_?(?:ms|s|secs|seconds|time) | pg?id )
+          {_LABEL_END})\d[\d.e-]{{0,24}}"""
+)
+_LABELLED_ID = _pattern(
+    rf"""\b(?: (?:agent|task|session|thread|request|trace|chunk|run|shell|turn)[\ _-]?id | with\ id)
+         {_LABEL_END}([\w-]{{5,64}})"""
+)
+_SCRATCH = _pattern(
+    rf"(/|\ at\ (?=0x))(?:{_UUID} | tmp\.?\w{{8,10}}\b | pytest-\d+ | 0x[0-9a-f]{{8,16}}(?=>))"
+)
+_ANY_UUID = _pattern(_UUID)
+# What an agent puts into the user's messages by itself.
+_INJECTED = re.compile(
+    r"<(system-reminder|(?:task|subagent)[-_]notification|(?:environment|session)_(?:context|details))>"
+    r"(?:.*?</\1>|.*)",
+    re.DOTALL,
+)
+_MOST_IDS = 16  # in one text; more are data
+
+
+class Noise:
+    """Each method gives a text with its noise replaced by a placeholder.
+
+    `days` are those on which either run took place: a moment in one of them is a clock's reading.
+    """
+
+    def __init__(self, days: Iterable[date]) -> None:
+        spelt = (rf"{day}[T ]|{day:%b} [ 0]?{day.day} " for day in days)
+        self._moment = re.compile(rf"(?:{'|'.join(spelt)})(?i:{_CLOCK})")
+
+    def in_speech(self, text: str) -> str:
+        """For what the user or the model says."""
+        text = _INJECTED.sub(lambda injected: self.in_instructions(injected[0]), text)
+        return _TODAY.sub(r"\1<now>", without_secrets(text))
+
+    def in_output(self, text: str) -> str:
+        """For what a tool returns."""
+        text = self._moment.sub("<now>", _TODAY.sub(r"\1<now>", without_secrets(text)))
+        text = _MEASURE.sub(r"\1<number>", _TIMING.sub(r"\1<duration>", text))
+        text = _SCRATCH.sub(r"\1<id>", text)
+        fresh = dict.fromkeys(filter(_looks_fresh, _LABELLED_ID.findall(text)))
+        for each in fresh if len(fresh) <= _MOST_IDS else ():
+            text = text.replace(each, "<id>")
+        return text
+
+    def in_instructions(self, text: str) -> str:
+        """For what the agent itself writes: system prompts, tools' descriptions and notices."""
+        text = _STATED_DATE.sub(r"\1<now>", without_billing(text))
+        return _ANY_UUID.sub("<id>", self.in_output(text))
+
+
+def without_secrets(text: str) -> str:
+    """A key may have been rotated since, or masked by another store."""
+    return MASK.sub("[masked]", text)
+
+
+def _looks_fresh(value: str) -> bool:
+    """Made at random, as a name or a row's number is not."""
+    if re.fullmatch(r"[0-9a-f]{6}", value):  # Codex's chunks, which may lack letters or digits
+        return True
+    return len(value) > 6 and bool(re.search(r"\d[a-zA-Z]|[a-zA-Z]\d+[a-zA-Z]", value))
