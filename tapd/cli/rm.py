@@ -1,6 +1,7 @@
 """`tapd rm`: delete sessions."""
 
 import sys
+import time
 from collections.abc import Iterator
 
 import click
@@ -47,8 +48,7 @@ def delete(
         if sys.stdin.isatty() and not yes:
             question = f"Delete {units.counted(len(rows), 'session')} for good?"
             click.confirm(question, abort=True, err=True)
-        with progress("Deleting") as shown:
-            deleted = set(pruning.delete(store, shown.over([row.id for row in rows])))
+        deleted = _delete_with_progress(store, [row.id for row in rows])
         rows, freed = [row for row in rows if row.id in deleted], size - store_size(store.root)
     count = units.counted(len(rows), "session")
     if as_json:
@@ -59,6 +59,14 @@ def delete(
     else:
         done = f"Deleted {count}, which freed {units.size(max(0, freed))}."
         say(f"{count} would be deleted." if dry_run else done, err=True)
+
+
+def _delete_with_progress(store: Store, session_ids: list[str]) -> set[str]:
+    """The files go at once. The wait is for the search index, which cannot say how far it is."""
+    start = time.monotonic()
+    with progress("Clearing the search index, seconds") as shown:
+        store.catalog.db.set_progress_handler(lambda: shown(int(time.monotonic() - start)), 100_000)
+        return set(pruning.delete(store, session_ids))
 
 
 def _announce(rows: list[SessionRow], *, err: bool) -> None:

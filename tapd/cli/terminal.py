@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple, TextIO, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
 import click
 import orjson
@@ -33,7 +33,6 @@ _CODES = {
     "magenta": 35,
     "cyan": 36,
 }
-_T = TypeVar("_T")
 _GAP = "  "
 _NARROWEST = 20
 _PATIENCE = 0.4  # seconds before work counts as long
@@ -208,11 +207,6 @@ class Progress:
             self._due, self._shown = time.monotonic() + 0.1, True
             count = f"{done:,} of {total:,}" if total else f"{done:,}"
             click.echo(f"\r\x1b[K{one_line(self._label)}: {count}", nl=False, err=True)
-
-    def over(self, items: Sequence[_T]) -> Iterator[_T]:
-        for done, item in enumerate(items, 1):
-            self(done, len(items))
-            yield item
 
     def clear(self) -> None:
         if self._shown:
