@@ -3,22 +3,7 @@
 from binascii import b2a_base64
 from collections.abc import Iterable
 
-import orjson
-
-from tapd.llm.jsontext import Json, JsonObject, loads
-
-
-def dumps(value: Json, option: int = 0) -> bytes:
-    """Also for what is nested deeper than orjson writes in one go, since it reads that."""
-    try:
-        return orjson.dumps(value, option=option)
-    except orjson.JSONEncodeError:
-        if type(value) not in (dict, list):
-            raise
-    shallow = value.copy()
-    for key in value if type(value) is dict else range(len(value)):
-        shallow[key] = orjson.Fragment(dumps(value[key]))
-    return orjson.dumps(shallow, option=option)
+from tapd.llm.jsontext import JsonObject, loads
 
 
 def is_json(data: bytes) -> bool:

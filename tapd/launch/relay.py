@@ -91,6 +91,10 @@ class _Relay:
         }
         self._recorder = Recorder(session.root, session.id, about)
         self._tee = Tee(self._recorder.start)
+        transcripts = session.transcripts
+        self._unfollow = (
+            transcripts.follow(session.root, session.id, about) if transcripts else list
+        )
         dialer = Dialer.from_environment(call.variables, lambda: options.viewer_ports(session.root))
         if options.stand_in:
             dialer = options.stand_in.dialer(dialer)
@@ -118,6 +122,7 @@ class _Relay:
         self.proxy.routes = routes_for(self._session.plan, recording=False)
         await self._tee.close()
         problems = await asyncio.to_thread(self._recorder.finish)
+        problems += await asyncio.to_thread(self._unfollow)
         viewer_url = await self.viewer
         stand_in = self._session.options.stand_in
         return Report(

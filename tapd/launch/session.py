@@ -11,6 +11,7 @@ from tapd.agents.recognise import invocation
 from tapd.launch.handover import take_port
 from tapd.launch.options import Options
 from tapd.launch.steering import local_url, steer
+from tapd.launch.transcripts import Transcripts
 from tapd.launch.variables import points_at, users_environment
 from tapd.store.home import new_session_id, store_root
 
@@ -25,6 +26,7 @@ class Session(NamedTuple):
     call: Invocation
     plan: Plan
     listener: socket.socket
+    transcripts: Transcripts | None = None
 
 
 def prepare(command: Sequence[str] | None, options: Options) -> Session:
@@ -47,7 +49,8 @@ def prepare(command: Sequence[str] | None, options: Options) -> Session:
     except BaseException:
         listener.close()
         raise
-    return Session(new_session_id(), root, options, call, plan, listener)
+    transcripts = Transcripts(call) if call.agent.transcripts else None
+    return Session(new_session_id(), root, options, call, plan, listener, transcripts)
 
 
 def routes_for(plan: Plan, *, recording: bool = True) -> "Routes":

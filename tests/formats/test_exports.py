@@ -182,6 +182,13 @@ def test_a_flame_graph_shows_the_gateways_stages_to_scale():
     ]
 
 
+def test_a_stage_too_short_to_see_is_still_well_formed():
+    stages = [{"name": "cache", "ms": 0.01}, {"name": "upstream", "ms": 900}]
+    with Planter() as planted:
+        planted.call(asking("hi"), saying("ok"), trace={"stages": stages})
+    assert ("cache 0.0ms, <1%, 1 time", 0) in frames()
+
+
 def test_a_flame_graph_of_an_agent_shows_its_tools_as_text():
     with Agent() as agent:
         agent.step("<script>\x01")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tapd.formats.encoding import dumps
+from tapd.llm.jsontext import dumps
 from tapd.record.scribe import Sent
 from tapd.store.history import Store
 from tests.support.agents import APIS, Agent

@@ -45,6 +45,27 @@ def test_one_session_in_four_files_counts_once_and_a_rerun_with_its_ids_counts_t
     assert [record["request"]["body"]["max_tokens"] for record in records()] == [2048] * 6
 
 
+@needs_shared
+@pytest.mark.parametrize("name", ["export.ctap.json", "export.json"])
+def test_the_order_of_keys_and_counts_written_as_text_change_nothing(name, tmp_path):
+    document = json.loads(
+        (SAMPLES / name).read_bytes(),
+        parse_int=str,
+        object_pairs_hook=lambda each: dict(each[::-1]),
+    )
+    (path := tmp_path / name).write_text(json.dumps(document))
+    assert imported(path)["turns"] == 3
+    assert Store().session("last").row.totals[3:7] == (36, 2710, 1550, 100)
+
+
+def test_other_programs_json_in_a_folder_is_passed_over(tmp_path):
+    for number, value in enumerate([{"log": "text"}, {"records": [1]}, [{"timestamp": 1}], 7]):
+        save(tmp_path / f"folder/{number}.json", [value])
+    save(tmp_path / "folder/t.jsonl", [tap_record(1)])
+    outcome = imported(tmp_path / "folder")
+    assert (outcome["files"], outcome["said"]) == (1, "")
+
+
 def test_a_source_that_has_grown_goes_on_in_its_thread(tmp_path):
     rows = [tap_record(turn) for turn in (1, 2, 3, 4)]
     [session] = imported(save(tmp_path / "t.jsonl", rows[:2]))["sessions"]

@@ -88,9 +88,10 @@ def _frames(name: str, frame: _Frame, total: float, x: float, y: int) -> Iterato
     label = f"{name} {units.duration(frame.ms)}"
     room = int((width - 6) / _CHARACTER)
     shown = label if len(label) <= room else f"{label[: room - 1]}…" if room > 3 else ""
+    tip = f"{label}, {units.percent(share)}, {units.counted(frame.count, 'time')}"
     yield (
-        f"<g><title>{escape(label)}, {units.percent(share)}, {units.counted(frame.count, 'time')}"
-        f'</title><rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{_ROW}" rx="2" '
+        f"<g><title>{escape(tip)}</title>"
+        f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{_ROW}" rx="2" '
         f'fill="hsl({8 + crc32(name.encode()) % 44},90%,68%)"/>'
         f'<text x="{x + 4:.1f}" y="{y + 15}">{escape(shown)}</text></g>'
     )

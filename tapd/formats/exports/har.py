@@ -5,10 +5,10 @@ from http.client import responses
 from urllib.parse import parse_qsl
 
 from tapd import __version__
-from tapd.formats.encoding import dumps, text_or_base64
+from tapd.formats.encoding import text_or_base64
 from tapd.formats.exports.job import Export, array
 from tapd.insight.records import timestamp
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, dumps
 from tapd.store.exchange import Headers, Response
 from tapd.store.session import Turn
 

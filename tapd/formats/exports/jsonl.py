@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import orjson
 
-from tapd.formats.encoding import dumps, is_json, joined_headers, text_or_base64
+from tapd.formats.encoding import is_json, joined_headers, text_or_base64
 from tapd.formats.exports.job import Export
 from tapd.insight.records import timestamp, turn_record
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, dumps
 from tapd.llm.model import Reply
 from tapd.store.exchange import Exchange, Headers
 from tapd.store.session import Session, Turn

@@ -10,9 +10,9 @@ from itertools import takewhile
 import orjson
 
 from tapd import units
-from tapd.formats.encoding import dumps
 from tapd.formats.exports.job import Export
 from tapd.insight.records import timestamp
+from tapd.llm.jsontext import dumps
 from tapd.llm.model import Block, Media, Opaque, Text, Thinking, ToolCall, ToolResult
 from tapd.store.rows import SessionRow, Totals, TurnRow
 from tapd.store.session import Turn

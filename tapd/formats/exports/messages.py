@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import orjson
 
-from tapd.formats.encoding import dumps
 from tapd.formats.exports.job import Export, array
 from tapd.insight.records import timestamp
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, dumps
 from tapd.llm.model import (
     Block,
     Conversation,

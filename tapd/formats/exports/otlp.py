@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import orjson
 
 from tapd import __version__
-from tapd.formats.encoding import dumps, milliseconds
+from tapd.formats.encoding import milliseconds
 from tapd.formats.exports.job import Export
 from tapd.formats.exports.trace import error_type
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.llm.model import Block, Media, Opaque, Text, Thinking, ToolCall, ToolResult, plain_text
 from tapd.store.session import Session, Turn
 

@@ -6,9 +6,9 @@ from itertools import chain
 import orjson
 
 from tapd.errors import TapdError
-from tapd.formats.encoding import dumps
 from tapd.formats.exports.job import Export
 from tapd.llm.dialects.openai_parts import read_parts
+from tapd.llm.jsontext import dumps
 from tapd.llm.model import Block, Conversation, Text, Tool, ToolResult
 from tapd.store.session import Turn
 

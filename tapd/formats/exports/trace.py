@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import orjson
 
-from tapd.formats.encoding import dumps, milliseconds
+from tapd.formats.encoding import milliseconds
 from tapd.formats.exports.job import Export
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, dumps
 from tapd.llm.model import plain_text
 from tapd.store.session import Turn
 

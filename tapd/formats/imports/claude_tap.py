@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from json import JSONDecoder
 
-from tapd.formats.encoding import dumps
 from tapd.formats.imports import own
 from tapd.formats.imports.claude_tap_json import as_record
 from tapd.formats.imports.documents import body_bytes, exact_body, records_at
@@ -26,7 +25,7 @@ from tapd.formats.imports.found import (
 )
 from tapd.formats.imports.source import Source
 from tapd.formats.imports.transcripts import CURSOR, LACKS
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.record.call import Sent
 from tapd.wire import eventstream
 

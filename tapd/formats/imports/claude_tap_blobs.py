@@ -16,7 +16,6 @@ from tapd.formats.imports.source import Source, read_object
 from tapd.formats.imports.walking import Walker
 from tapd.llm.jsontext import Json, JsonObject
 
-BUNDLE = "__claude_tap_compact_trace__"
 _RECORD, _REFERENCE = "__claude_tap_compact_record__", "__claude_tap_blob_ref__"
 _KEPT_BYTES = 32 * 2**20
 

@@ -6,13 +6,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from zlib import crc32
 
-from tapd.formats.encoding import dumps
 from tapd.formats.imports.claude_tap import cursor_key
 from tapd.formats.imports.found import Found, Trace
 from tapd.formats.imports.source import Source
 from tapd.formats.imports.transcripts import CURSOR, SUBAGENTS, Dialogue, subagent_files
 from tapd.llm.dialect import MALFORMED
-from tapd.llm.jsontext import JsonObject, loads
+from tapd.llm.jsontext import JsonObject, dumps, loads
 
 FOLDER = "agent-transcripts"
 

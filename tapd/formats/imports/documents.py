@@ -5,10 +5,9 @@ from functools import reduce
 from operator import getitem
 from typing import TypeVar
 
-from tapd.formats.encoding import dumps
 from tapd.formats.imports.source import Source, read_object
 from tapd.formats.imports.walking import Walker, bytes_at
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps
 
 _T = TypeVar("_T")
 

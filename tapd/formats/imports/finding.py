@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +10,9 @@ from tapd.formats.imports import claude_code, claude_tap, claude_tap_blobs, code
 from tapd.formats.imports.found import Found
 from tapd.formats.imports.source import Source
 from tapd.formats.imports.transcripts import Unwatched, subagent_files
-from tapd.formats.imports.walking import Walker
 from tapd.llm.jsontext import JsonObject
 
 _ENDINGS = (".jsonl", ".ndjson", ".json", ".har", ".sqlite3", ".sqlite", ".db")
-_SQLITE = b"SQLite format 3\0"
 _HEAD = 2**16
 _ROWS_TRIED = 200
 
@@ -36,6 +33,14 @@ _CODEX = Format("Codex transcript", codex.read)
 _CURSOR = Format("Cursor transcript", cursor.read, has_subagents=True)
 # The fullest first: of two accounts of one call, the first is kept.
 FORMATS = (_STORE, _RECORDS, _BUNDLE, _HAR, _LIST, _CLAUDE, _CODEX, _CURSOR)
+# How each file that is not made of lines begins, whatever the order of its keys.
+_OPENINGS = {
+    _STORE: rb"SQLite format 3\0.*record_index",
+    _HAR: rb'\s*\{\s*"log"\s*:\s*\{',
+    _BUNDLE: rb'\s*\{\s*"(__claude_tap_compact_trace__|blobs"\s*:\s*\{\s*("sha256:|\}))'
+    rb'|\s*\{\s*"records".*"duration_ms"',
+    _LIST: rb'\s*\[\s*\{(?=.*"(timestamp|duration_ms)"\s*:).*"(messages|request)"\s*:',
+}
 
 
 class File(NamedTuple):
@@ -113,19 +118,10 @@ def _why_not(path: Path) -> str:
 def format_of(path: Path) -> Format | None:
     source = Source(path, Unwatched())
     with source.open() as file:
-        start = file.tell()
         head = file.read(_HEAD)
-        if head.startswith(_SQLITE):
-            return _STORE if b"record_index" in head else None
-        if re.match(rb'\s*\[\s*\{.*"timestamp"\s*:', head, re.DOTALL):
-            return _LIST if re.search(rb'"(messages|request)"\s*:', head) else None
-        file.seek(start)
-        with suppress(ValueError):
-            first = next(Walker(file).members(), None)
-            if first == "log" or first == claude_tap_blobs.BUNDLE:
-                return _HAR if first == "log" else _BUNDLE
-        if claude_tap_blobs.BUNDLE.encode() in head[:256]:
-            return _BUNDLE
+    for kind, opening in _OPENINGS.items():
+        if re.match(opening, head, re.DOTALL):
+            return kind
     rows = source.rows(lambda row, _: iter([_format_of_row(row)]))
     return next((kind for kind, _ in zip(rows, range(_ROWS_TRIED), strict=False) if kind), None)
 

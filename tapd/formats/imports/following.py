@@ -1,8 +1,6 @@
 """Records Cursor while it runs, from the transcripts that it writes."""
 
-import re
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from threading import Event, Thread
@@ -16,21 +14,21 @@ from tapd.formats.imports.transcripts import SUBAGENTS
 
 POLL = 0.25  # seconds
 
-_HEAD_START = 2.0  # seconds that the agent may have had before it is followed
+Stamps = dict[Path, tuple[float, int]]  # the time and size of each transcript
 
 
 class Follower:
-    """Takes what is added to the transcripts of `project`, into the one session `trace`."""
+    """Takes what has been added to the transcripts since `before`, into the one session `trace`."""
 
-    def __init__(self, root: Path, trace: Trace, folder: Path, project: Path, model: str) -> None:
-        self._root, self._trace, self._folder, self._model = root, trace, folder, model
-        self._project = _letters(project)
+    def __init__(
+        self, root: Path, trace: Trace, model: str, look: Callable[[], Stamps], before: Stamps
+    ) -> None:
+        self._root, self._trace, self._model, self._look = root, trace, model, look
+        self._stamps = before.copy()
+        self._earlier = {path: size for path, (_, size) in before.items()}
         self._stopped = Event()
         self._problems: dict[Path | None, list[str]] = {}
         self._reading: Path | None = None
-        began = time.time() - _HEAD_START
-        self._stamps = {path: stamp for path, stamp in self._transcripts() if stamp[0] < began}
-        self._earlier = {path: size for path, (_, size) in self._stamps.items()}
         self._thread = Thread(target=self._follow, daemon=True)
         self._thread.start()
 
@@ -58,7 +56,9 @@ class Follower:
 
     def _new_calls(self) -> Iterator[Found]:
         """A file is read from its start whenever it changes, since Cursor may write it anew."""
-        for path, stamp in self._transcripts():
+        for path, stamp in sorted(
+            self._look().items(), key=lambda each: SUBAGENTS in each[0].parts
+        ):
             if self._stamps.get(path) == stamp:
                 continue
             self._stamps[path] = stamp
@@ -71,19 +71,3 @@ class Follower:
                     if source.offset > self._earlier.get(path, 0) + 1:  # and its line end
                         found.trace = self._trace
                         yield found
-
-    def _transcripts(self) -> Iterator[tuple[Path, tuple[float, int]]]:
-        """With their times and sizes. The editor may be at work in other projects."""
-        projects = list(self._folder.glob("*"))
-        own = [each for each in projects if _letters(each.name) == self._project]
-        for project in own or projects:
-            paths = (project / cursor.FOLDER).rglob("*.jsonl")
-            for path in sorted(paths, key=lambda path: (SUBAGENTS in path.parts, path)):
-                with suppress(FileNotFoundError):
-                    status = path.stat()
-                    yield path, (status.st_mtime, status.st_size)
-
-
-def _letters(path: Path | str) -> str:
-    """A project's folder is named after its path, with dashes for the rest."""
-    return re.sub(r"[^A-Za-z0-9]", "", str(path))

@@ -6,10 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from tapd.errors import TapdError
-from tapd.formats.encoding import dumps
 from tapd.formats.imports.found import Found
 from tapd.formats.imports.known import Known
-from tapd.llm.jsontext import JsonObject, loads
+from tapd.llm.jsontext import JsonObject, dumps, loads
 from tapd.record.masking import Masker
 from tapd.record.scribe import Call, Scribe, whose
 from tapd.store.body import Body

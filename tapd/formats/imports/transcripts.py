@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tapd.formats.encoding import dumps
 from tapd.formats.imports.found import TRANSCRIPT, Found, Trace
 from tapd.formats.imports.source import Source
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.record.call import Sent
 from tapd.store.body import Body, Hole, Piece
 from tapd.store.exchange import Headers

@@ -58,6 +58,8 @@ def count(source: Json, *path: str) -> int:
     """The token count at `path`; 0 if there is none."""
     for key in path:
         source = source.get(key) if type(source) is dict else None
+    if type(source) is str and source.isdecimal():  # as protobuf's JSON writes 64-bit integers
+        source = float(source)
     return int(source) if type(source) in (int, float) and 0 < source < 2**48 else 0
 
 
