@@ -78,7 +78,7 @@ export function extent(share) {
  * @param {E} element @param {string[]} classes @param {(Child | Attributes)[]} parts
  */
 function assemble(element, classes, parts) {
-  element.classList.add(...classes.filter(Boolean));
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const part of parts) {
     if (part && typeof part === "object" && !(part instanceof Node || Array.isArray(part))) {
       for (const [name, value] of Object.entries(part)) set(element, name, value);

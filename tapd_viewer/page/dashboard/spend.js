@@ -35,7 +35,7 @@ export function spendChart(spend, period) {
   const top = roundedUp(Math.max(...stacks.map((stack) => stack.reduce((a, b) => a + b, 0))));
 
   const name = (/** @type {string} */ date) => day(noonOf(date).getTime() / 1000);
-  const every = Math.ceil(days.length / 7);
+  const every = Math.ceil(days.length / (innerWidth < 760 ? 4 : 7));
   const columns = stacks.map((stack, at) => {
     const parts = stack.map(
       (part, n) => part > 0 && h(`i.series-${n}`, { style: { height: extent(part / top) } }),

@@ -21,7 +21,11 @@ const announced = new Set();
 /** @param {Element} middle @param {{help: () => void, redraw: () => void}} actions */
 export function topBar(middle, { help, redraw }) {
   const name = [h("span.logo", icon("logo")), h("span.name", "tapd")];
-  const home = { href: href({}), title: t("All sessions"), "aria-label": t("All sessions") };
+  const home = {
+    href: href({}),
+    title: t("All sessions"),
+    "aria-label": `tapd: ${t("All sessions")}`,
+  };
   const tongue = picker(t("Language"), (tag) => {
     prefer("lang", tag);
     amend({ lang: "" });

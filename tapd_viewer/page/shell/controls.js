@@ -43,6 +43,9 @@ export function searchBox(label, seek) {
     ariaLabel: label,
     spellcheck: false,
   });
+  input.onkeydown = (event) => {
+    if (event.key === "Enter" && !event.isComposing) input.blur();
+  };
   input.oninput = debounced(() => seek(input.value.trim()), 150);
   return {
     element: h("div.search", icon("search"), input, h("kbd", { "aria-hidden": true }, "/")),

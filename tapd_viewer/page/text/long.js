@@ -4,7 +4,7 @@ import { button, fill, h } from "../core/dom.js";
 import { bytes } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { attempt } from "../shell/notices.js";
-import { firstSought, plain } from "./plain.js";
+import { firstSought, isSeeking, plain } from "./plain.js";
 
 const MOST_STYLED = 200_000; // characters; more are shown plain, and laid out only when seen
 const STRETCH = 20_000;
@@ -30,17 +30,24 @@ export function longText(text, draw, { lines = 60, size = text.length, whole }) 
     const label = t("Show all {size}", { size: bytes(size) });
     fill(element, h("div.faded", draw(text.slice(0, cut))), button("more", unfold, label));
   };
-  const unfold = attempt(async () => {
-    const all = isWhole ? text : await whole();
+  const unfold = attempt(async () => showAll(isWhole ? text : await whole()));
+  const showAll = (/** @type {string} */ all) => {
     const less = () => {
       fold();
       element.scrollIntoView({ block: "nearest" });
     };
     const drawn = all.length > MOST_STYLED ? stretches(all) : draw(all);
     fill(element, drawn, button("more.less", less, t("Show less")));
+  };
+  const seekFurther = attempt(async () => {
+    const all = isWhole ? text : await whole();
+    if (firstSought(all) < 0) return;
+    showAll(all);
+    const first = element.closest("[role=tabpanel]")?.querySelector("mark");
+    if (first && element.contains(first)) first.scrollIntoView({ block: "center" });
   });
   fold();
-  if (firstSought(text) >= cut) unfold();
+  if (isSeeking() && firstSought(text.slice(0, cut)) < 0) seekFurther();
   return element;
 }
 

@@ -18,6 +18,10 @@ export function plain(text) {
   return drawn;
 }
 
+export function isSeeking() {
+  return sought() !== null;
+}
+
 /** Where a word that is sought first stands in `text`, or -1. @param {string} text */
 export function firstSought(text) {
   const pattern = sought();

@@ -35,7 +35,7 @@ export function simpleBlock(block, whole, lines) {
   }
   if (block.injected === undefined)
     return h("div.block.text", words(block, whole, lines, markdown));
-  const start = block.injected || block.text.slice(0, 400).replace(/^\s*<[\w-]+>/, "");
+  const start = block.injected || block.text.slice(0, 400).replace(/^\s*<system-reminder>/, "");
   const summary = [h("span.badge", t("Injected")), h("span.clipped", plain(start)), weight(block)];
   return disclosure(
     "block.aside",
