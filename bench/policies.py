@@ -14,7 +14,7 @@ import orjson
 from peers import OUT
 
 from tapd.bench.report import Figure, Target, publish
-from tapd.bench.timing import p99
+from tapd.bench.timing import p99, turn_about
 from tapd.bench.workloads import agent_session, small_calls
 from tapd.bench.workloads.text import Library
 from tapd.gateway.policy.engine import Engine
@@ -61,17 +61,22 @@ def reload_ms(folder: Folder, engine: Engine, changed: int) -> float:
 
 
 def added_ms(engine: Engine, protocol: str, bodies: Iterable[bytes]) -> list[float]:
-    """Deciding, and writing the changed request out again."""
+    """Deciding, and writing the changed request out again, over just reading the request."""
 
-    def timed(body: bytes) -> float:
-        request = orjson.loads(body)
+    def plain(body: bytes) -> float:
         began = perf_counter()
-        sent = orjson.dumps(engine.decide(protocol, request, "default", Memo()).request)
+        orjson.loads(body)
+        return (perf_counter() - began) * 1000
+
+    def policed(body: bytes) -> float:
+        began = perf_counter()
+        sent = orjson.dumps(engine.decide(protocol, orjson.loads(body), "default", Memo()).request)
         took = (perf_counter() - began) * 1000
         assert b"Be brief." in sent
         return took
 
-    return [timed(body) for body in bodies]
+    times = turn_about({"plain": plain, "policed": policed}, bodies)
+    return [ours - base for ours, base in zip(times["policed"], times["plain"], strict=True)]
 
 
 def calls_with_code(count: int, size: int) -> Iterator[bytes]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 
 from tapd.gateway.policy import nodes
@@ -33,7 +33,7 @@ class RuleSet:
         self.rules = sorted(rules, key=lambda r: (-r.then.weight, not r.then.refuse, r.name))
         self.version = version
         self.asks_for = {condition.fact for rule in self.rules for condition in rule.conditions}
-        self._candidates = lru_cache(maxsize=512)(self._find_candidates)
+        self._candidates = lru_cache(maxsize=512)(partial(_find_candidates, self.rules))
 
     def problems(self) -> Iterator[str]:
         """What is wrong between the rules, each of which is right by itself."""
@@ -70,14 +70,17 @@ class RuleSet:
             _act(rule, outcome)
         return outcome
 
-    def _find_candidates(self, values: tuple[object, ...]) -> list[tuple[Rule, list[Condition]]]:
-        """The rules that these steady facts leave possible, with their other conditions."""
-        known = dict(zip(_STEADY, values, strict=True))
-        return [
-            (rule, [each for each in rule.conditions if each.fact not in known])
-            for rule in self.rules
-            if all(test(known[fact]) for fact, test, _ in rule.conditions if fact in known)
-        ]
+
+def _find_candidates(
+    rules: list[Rule], values: tuple[object, ...]
+) -> list[tuple[Rule, list[Condition]]]:
+    """The rules that these steady facts leave possible, with their other conditions."""
+    known = dict(zip(_STEADY, values, strict=True))
+    return [
+        (rule, [each for each in rule.conditions if each.fact not in known])
+        for rule in rules
+        if all(test(known[fact]) for fact, test, _ in rule.conditions if fact in known)
+    ]
 
 
 def contests(rule: Rule) -> list[str]:
