@@ -39,7 +39,7 @@ class Mistake(Exception):
 class _Composer(yaml.CBaseLoader):
     """No node needs a tag. These run for each, so they are a built-in that takes anything."""
 
-    resolve = descend_resolver = ascend_resolver = "".format
+    resolve = descend_resolver = ascend_resolver = "".format  # type: ignore[assignment]
 
 
 def line_of(node: Node) -> int:
