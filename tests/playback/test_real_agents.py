@@ -48,8 +48,8 @@ def test_a_recorded_agent_replays_to_its_end(agent, tmp_path):
 def test_an_agent_that_leaves_the_recording_gives_up_at_once(agent, tmp_path):
     run_agent(f"{agent} --turns=3", tmp_path / "recorded")
     verdict, printed = run_agent(f"{agent} --turns=1", tmp_path / "replayed", "replay", "last")
-    assert "2 of 4 turns" in printed
-    assert ":3, the nearest turn" in printed
+    # Two files are missing. Gemini lists them in its first request; the others find out later.
+    assert f":{1 if agent == 'gemini' else 3}, the nearest turn" in printed
     assert verdict["exit"] not in (0, 124)
     assert verdict["model_requests"] == 0
 

@@ -21,7 +21,8 @@ _DATE = rf"""
     (?:(?:T|,?\ |\ at\ )(?-x:{_CLOCK}))?
 """
 _SPAN = r"(?:\d{1,4}[hm] ?){0,2}\d{1,9}(?:\.\d{1,20})? ?(?:[mµun]?s|(?:milli)?sec(?:ond)?s?)\b"
-_LABEL_END = r"""[\s"'\\:=>*]{1,6}"""
+# Not ` = `, which is how source code and settings give a value.
+_LABEL_END = r"""(?!\s=)[\s"'\\:=>*]{1,6}"""
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -41,20 +42,21 @@ _TIMING = _pattern(
                   | done | finished | completed? | built | compiled | packages? | target\(s\)
                 )\ in
             ){_LABEL_END}
-          | \((?=(?-x:{_SPAN})\)) | \bok\s{{1,3}}\S{{1,200}}\t
+          | \ \((?=(?-x:{_SPAN})\)) | \bok\s{{1,3}}\S{{1,200}}\t
          )(?-x:{_SPAN})"""
 )
 _MEASURE = _pattern(
     rf"""(\b(?: (?:duration|elapsed|took|wall_time)_?(?:ms|s|secs|seconds|time) | pg?id )
           {_LABEL_END})\d[\d.e-]{{0,24}}"""
 )
+_PROCESS = _pattern(rf"(\b(?:chunk[\ _]id|running\ with\ session\ id){_LABEL_END})\w{{1,16}}")
 _LABELLED_ID = _pattern(
-    rf"""\b(?: (?:agent|task|session|thread|request|trace|chunk|run|shell|turn)[\ _-]?id | with\ id)
+    rf"""\b(?: (?:agent|task|session|thread|request|trace|run|shell|turn)[\ _-]?id | with\ id)
          {_LABEL_END}([\w-]{{5,64}})"""
 )
-_SCRATCH = _pattern(
-    rf"(/|\ at\ (?=0x))(?:{_UUID} | tmp\.?\w{{8,10}}\b | pytest-\d+ | 0x[0-9a-f]{{8,16}}(?=>))"
-)
+_SCRATCH_PATH = re.compile(r"/(?:te?mp|var/folders|\.claude|\.codex|\.gemini)/[^\s\"'<>]{1,400}")
+_SCRATCH_NAME = re.compile(rf"{_UUID}|(?<=/)(?:tmp\.?\w{{8,10}}\b|pytest-\d+)")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]{8,16}>")
 _ANY_UUID = _pattern(_UUID)
 # What an agent puts into the user's messages by itself.
 _INJECTED = re.compile(
@@ -84,7 +86,8 @@ class Noise:
         """For what a tool returns."""
         text = self._moment.sub("<now>", _TODAY.sub(r"\1<now>", without_secrets(text)))
         text = _MEASURE.sub(r"\1<number>", _TIMING.sub(r"\1<duration>", text))
-        text = _SCRATCH.sub(r"\1<id>", text)
+        text = _SCRATCH_PATH.sub(lambda path: _SCRATCH_NAME.sub("<id>", path[0]), text)
+        text = _ADDRESS.sub(" at <address>>", _PROCESS.sub(r"\1<id>", text))
         fresh = dict.fromkeys(filter(_looks_fresh, _LABELLED_ID.findall(text)))
         for each in fresh if len(fresh) <= _MOST_IDS else ():
             text = text.replace(each, "<id>")
@@ -103,6 +106,4 @@ def without_secrets(text: str) -> str:
 
 def _looks_fresh(value: str) -> bool:
     """Made at random, as a name or a row's number is not."""
-    if re.fullmatch(r"[0-9a-f]{6}", value):  # Codex's chunks, which may lack letters or digits
-        return True
-    return len(value) > 6 and bool(re.search(r"\d[a-zA-Z]|[a-zA-Z]\d+[a-zA-Z]", value))
+    return len(value) > 5 and bool(re.search(r"\d[a-zA-Z]|[a-zA-Z]\d+[a-zA-Z]", value))

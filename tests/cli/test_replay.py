@@ -1,0 +1,68 @@
+import pytest
+
+from tests.support.launching import CLIENT, provider, python, tapd
+from tests.support.recording import Planter, asking, saying
+
+REQUEST = {"model": "claude-sonnet-4-5", "messages": [{"role": "user", "content": "hi"}]}
+TRIES = """
+try: print(call('https://api.anthropic.com'))
+except OSError as error: print(getattr(error, 'code', 'hung up'))
+"""
+
+
+def test_a_loopback_upstream_is_replayed_and_nothing_is_added_to_the_store(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    with provider() as server:
+        agent = python(CLIENT + f"print(call({server.url!r})); sys.exit(4)")
+        tapd("--intercept", server.url, "--", *agent)
+        spend = tapd("stats", "--json").stdout
+        done = tapd("replay", "last", "--", *agent, env={"TMPDIR": str(scratch)})
+    assert (done.returncode, done.stdout, len(server.seen)) == (4, "hello\n", 1)
+    assert "tapd replayed 1 of 1 turn" in done.stderr
+    assert tapd("stats", "--json").stdout == spend
+    assert list(scratch.iterdir()) == []
+
+
+def test_a_session_recorded_in_reverse_mode_replays_in_it():
+    agent = python(CLIENT + "print(call(os.environ['ANTHROPIC_BASE_URL']))")
+    with provider() as server:
+        tapd("--target", server.url, "--", *agent)
+        done = tapd("replay", "last", "--", *agent)
+    assert (done.returncode, done.stdout, len(server.seen)) == (0, "hello\n", 1)
+
+
+def test_a_miss_is_an_api_error_and_a_diff():
+    with Planter() as planted:
+        planted.call(asking("hi \x1b[2J there"), saying("hello"))
+    done = tapd("replay", "last", "--", *python(CLIENT + TRIES))
+    assert (done.returncode, done.stdout) == (1, "400\n")
+    assert f"{planted.id}:1, the nearest turn" in done.stderr
+    assert "parameters.max_tokens" in done.stderr
+    assert "there" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+def test_a_call_that_got_no_reply_gets_none_again():
+    with Planter() as planted:
+        planted.scribe.finish(planted.begin(REQUEST), planted.now, "the upstream hung up")
+        planted.call(REQUEST, saying("hello"))
+    done = tapd("replay", "last", "--", *python(CLIENT + TRIES * 2))
+    assert done.stdout in ("hung up\nhello\n", "502\nhello\n")
+    assert done.stderr == f"tapd replayed 2 of 2 turns of {planted.id}\n"
+
+
+def test_a_paced_reply_does_not_come_early():
+    with Planter() as planted:
+        planted.call(REQUEST, saying("hello"))  # which takes a second
+    script = f"import time; began = time.time(){TRIES}print(time.time() - began >= 1)"
+    done = tapd("replay", "last", "--pace", "--", *python(CLIENT + script))
+    assert done.stdout == "hello\nTrue\n"
+
+
+@pytest.mark.parametrize(("name", "cause"), [("nothing", "no session"), ("last", "no model calls")])
+def test_a_session_that_cannot_be_replayed_is_refused(name, cause):
+    with Planter() as planted:
+        planted.call({}, {}, path="/v1/messages/count_tokens")
+    done = tapd("replay", name, "--", "echo", "ran")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cause in done.stderr
