@@ -64,7 +64,7 @@ class Feed:
                 self._interest, self._glance, self._session, self._reply = interest, None, None, []
 
     def _changes(self) -> Iterator[JsonObject]:
-        glance = self._store.query("PRAGMA data_version"), live.marked(self._store.root)
+        glance = self._store.query("PRAGMA data_version"), live.growth(self._store.root)
         if glance == self._glance and time.monotonic() < self._looked + _FULL_LOOK_SECONDS:
             return
         self._glance, self._looked = glance, time.monotonic()

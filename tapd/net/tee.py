@@ -11,7 +11,8 @@ from tapd.errors import TapdError
 from tapd.wire.relay import STOPPED
 from tapd.wire.tee import HEADER, Kind
 
-BATCH_DELAY = 0.005  # by then the bytes are on their way, and the recorder cannot hold them up
+# By then the bytes are on their way, and each waking of the recorder is worth its cost.
+BATCH_DELAY = 0.025
 MAX_BACKLOG = 256 * 2**20
 RESPAWN_INTERVAL = 1.0
 CLOSE_PATIENCE = 30.0  # seconds without progress

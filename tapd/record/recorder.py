@@ -20,12 +20,11 @@ from tapd.store.history import Store
 from tapd.store.indexing import INTERRUPTED
 from tapd.wire.tee import Frame, FrameReader, Kind
 
-_PUBLISH_SECONDS = 0.06
-_COMMIT_SECONDS = 0.3  # between commits to the catalog, each of which costs as much as a turn
-_GATHER_SECONDS = 0.02  # a stream's events wait this long for company, to spare wake-ups
-_MOST_RECALLED = 2000  # turns; going over more would hold up the new ones
-_TRICKLE = 2**12
+_SHOW_SECONDS = 0.05  # between looks at replies in progress
+# A commit to the catalog costs as much as a turn, and readers take in the latest records anyway.
+_COMMIT_SECONDS, _COMMIT_RECORDS = 5.0, 100
 _RETRY_SECONDS = 1.0  # after the catalog was busy
+_MOST_RECALLED = 2000  # turns; going over more would hold up the new ones
 
 
 class Recording:
@@ -35,8 +34,7 @@ class Recording:
         self._session = root, session_id, about
         self._open: tuple[Scribe, Calls] | None = None
         self._losses: Counter[str] = Counter()
-        self._not_before = self._next_commit = 0.0
-        self.due: float | None = None  # the monotonic time at which to `publish`
+        self._next_show = self._next_commit = self._next_retry = 0.0
 
     def receive(self, frame: Frame) -> None:
         if self._open is None and frame.kind is Kind.REQUEST:
@@ -59,29 +57,38 @@ class Recording:
                 scribe.recall(store.session(session_id).turns())
         return scribe
 
-    def plan(self) -> None:
-        """Have what was just received published soon."""
-        if self._open:
-            soon = max(time.monotonic() + _PUBLISH_SECONDS, self._not_before)
-            self.due = min(self.due or soon, soon)
-
-    def publish(self) -> None:
-        """Let readers see the latest records, and the replies in progress."""
-        assert self._open
+    def publish(self) -> float | None:
+        """Do what is due for readers. Returns the seconds until more is, unless frames come."""
+        if self._open is None:
+            return None
         scribe, calls = self._open
+        due = [self._show(scribe, calls), self._commit(scribe)]
+        soonest = min(filter(None, due), default=None)
+        return soonest and max(soonest - time.monotonic(), 0.001)
+
+    def _show(self, scribe: Scribe, calls: Calls) -> float | None:
         began = time.monotonic()
+        if began < self._next_show:
+            return self._next_show
         scribe.add_prices()
-        for call in calls.unanswered():
-            scribe.show(call)
-        if scribe.writer.lagging and began >= self._next_commit:
-            self._next_commit = began + (
-                _COMMIT_SECONDS if scribe.writer.flush() else _RETRY_SECONDS
-            )
-        # Hundreds of streams at once are shown less often, rather than recorded late.
-        now = time.monotonic()
-        self._not_before = now + min(4 * (now - began), _RETRY_SECONDS)
-        waiting = scribe.awaits_prices or scribe.writer.lagging
-        self.due = max(self._next_commit, now + _PUBLISH_SECONDS) if waiting else None
+        shown = sum(map(scribe.show, calls.unanswered()))
+        if shown or scribe.awaits_prices:
+            # Hundreds of streams at once are shown less often, rather than recorded late.
+            pause = max(_SHOW_SECONDS, 5 * (time.monotonic() - began))
+            self._next_show = began + min(pause, _RETRY_SECONDS)
+        return self._next_show if scribe.awaits_prices else None
+
+    def _commit(self, scribe: Scribe) -> float | None:
+        now, lag = time.monotonic(), scribe.writer.lagging
+        if not lag:
+            return None
+        self._next_commit = self._next_commit or now + _COMMIT_SECONDS
+        if now >= (self._next_retry if lag >= _COMMIT_RECORDS else self._next_commit):
+            if scribe.writer.flush():
+                self._next_commit = 0
+            else:
+                self._next_commit = self._next_retry = now + _RETRY_SECONDS
+        return self._next_commit or None
 
     def close(self) -> list[str]:
         if self._open is None:
@@ -95,9 +102,7 @@ class Recording:
 def record(tee: socket.socket, recording: Recording) -> list[str]:
     frames = FrameReader()
     while True:
-        if recording.due and recording.due <= time.monotonic():
-            recording.publish()
-        tee.settimeout(recording.due and max(recording.due - time.monotonic(), 0.001))
+        tee.settimeout(recording.publish())
         try:
             data = tee.recv(2**20)
         except TimeoutError:
@@ -108,9 +113,6 @@ def record(tee: socket.socket, recording: Recording) -> list[str]:
             return recording.close()
         for frame in frames.receive_data(data):
             recording.receive(frame)
-        recording.plan()
-        if len(data) < _TRICKLE:
-            time.sleep(_GATHER_SECONDS)
 
 
 def main() -> None:

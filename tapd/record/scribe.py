@@ -56,12 +56,14 @@ class Scribe:
             self._intake.store(call)
         return call
 
-    def show(self, call: Call) -> None:
-        """Let other processes read a reply that is still coming in."""
-        if call.number and call.shown < call.answer.size:
-            call.shown = call.answer.size
-            with suppress(OSError):
-                self.writer.show_reply(call.number, call.answer.live_blocks(self.masker))
+    def show(self, call: Call) -> bool:
+        """Let other processes read a reply that is still coming in. True if it has grown."""
+        if not (call.number and call.shown < call.answer.size):
+            return False
+        call.shown = call.answer.size
+        with suppress(OSError):
+            self.writer.show_reply(call.number, call.answer.live_blocks(self.masker))
+        return True
 
     def finish(
         self,

@@ -106,6 +106,18 @@ class Catalog:
             db.execute("BEGIN IMMEDIATE")
             yield db
 
+    @contextmanager
+    def unless_busy(self) -> Iterator[None]:
+        """Give up a write, rather than wait long for another process to end its own."""
+        self.db.execute("PRAGMA busy_timeout = 250")
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {self._patience * 1000:.0f}")
+
     def discard(self) -> None:
         """Start again from nothing, unless another process has just done so."""
         with self._alone():

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # listing sessions needs no decoder, and should not pay for i
 
 TOTALS = ", ".join(f"coalesce(sum({name}), 0)" for name in Totals._fields)
 _TURN_COLUMNS = ", ".join(["s.id", *(f"t.{name}" for name in TurnRow._fields[1:])])
+# Bytes. A writer that is further ahead is about to index them itself, and at less cost.
+_WORTH_CATCHING_UP = range(1, 2**21)
 
 
 class Store:
@@ -40,7 +42,7 @@ class Store:
         self.catalog.close()
 
     def refresh(self) -> set[str]:
-        """Take in what dead recorders left behind. Returns the sessions that are running."""
+        """Take in the records that are not in the catalog yet. Returns the running sessions."""
         try:
             return self._refresh()
         except (sqlite3.Error, OSError) as error:
@@ -154,11 +156,14 @@ class Store:
             return False
         with closing(segment):
             running = not segment.hold()
-            known = "SELECT 1 FROM sessions WHERE id = ?"
-            if not (running and self.catalog.db.execute(known, [session_id]).fetchall()):
+            known = "SELECT coalesce(max(indexed), 0) FROM sessions WHERE id = ?"
+            [(indexed,)] = self.catalog.db.execute(known, [session_id])
+            optional = running and indexed
+            if not optional or segment.size - indexed in _WORTH_CATCHING_UP:
                 from tapd.store.indexing import catch_up
 
-                catch_up(self.catalog, session_id, segment, ended=not running)
+                with self.catalog.unless_busy() if optional else nullcontext():
+                    catch_up(self.catalog, session_id, segment, ended=not running)
             if not running:
                 self._unmark(session_id)
             return running

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import orjson
 
+from tapd.store.home import segment_path
+
 
 class LiveBlock(NamedTuple):
     kind: str  # text, thinking or tool_input
@@ -26,6 +28,15 @@ def marked(root: Path) -> list[str]:
     with suppress(FileNotFoundError):
         return sorted(name for name in os.listdir(root / "live") if "." not in name)
     return []
+
+
+def growth(root: Path) -> dict[str, int]:
+    """The size of each marked session's segment: a cheap way to see that something was stored."""
+    sizes = {}
+    for session_id in marked(root):
+        with suppress(FileNotFoundError):
+            sizes[session_id] = segment_path(root, session_id).stat().st_size
+    return sizes
 
 
 def write_reply(root: Path, session_id: str, number: int, blocks: list[LiveBlock]) -> None:

@@ -44,7 +44,7 @@ class SessionWriter:
         self._templates: dict[tuple[Kind, bool], _Template] = {}
         self._catalog = Catalog(root, patience=0.25)
         self._documents: dict[int, str] = {}
-        self._held = self._flushed = 0
+        self._held = self._unflushed = 0
         self._synced = time.monotonic()
         self._shown: set[int] = set()
         self._superseded: list[int] = []
@@ -78,13 +78,14 @@ class SessionWriter:
         self._shown.add(number)
 
     @property
-    def lagging(self) -> bool:
-        return self._flushed < self._segment.end
+    def lagging(self) -> int:
+        """How many records were written since the last flush."""
+        return self._unflushed
 
     def flush(self, *, ended: bool = False) -> bool:
         """Update the catalog. If it is busy or broken, a later flush or a reader catches up."""
         try:
-            if time.monotonic() - self._synced > _SYNC_SECONDS:
+            if time.monotonic() - self._synced >= _SYNC_SECONDS:
                 self._synced = time.monotonic()
                 self._segment.sync()
             catch_up(self._catalog, self._id, self._segment, ended=ended, documents=self._documents)
@@ -96,7 +97,7 @@ class SessionWriter:
                     self._catalog.discard()
             return False
         self._documents.clear()
-        self._held, self._flushed = 0, self._segment.end
+        self._held = self._unflushed = 0
         return True
 
     def close(self, problems: Sequence[str] = ()) -> None:
@@ -137,6 +138,7 @@ class SessionWriter:
             template.uses -= 1
         elif sum(map(len, parts)) <= _TEMPLATE_BYTES:
             template.offset, template.parts, template.uses = offset, parts, _TEMPLATE_USES
+        self._unflushed += 1
         if self._held < _HELD_DOCUMENTS:
             self._documents[offset] = document
             self._held += len(document) + 100

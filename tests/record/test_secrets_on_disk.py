@@ -4,6 +4,7 @@ import pytest
 
 from tapd.llm.model import Reply, Text, ToolCall, Usage
 from tapd.llm.writing import write_reply
+from tapd.record import recorder
 from tapd.store.history import Store
 from tapd.wire.tee import Kind
 from tests.support.frames import JSON, SSE, Relay, everything_stored
@@ -67,7 +68,8 @@ def test_a_reply_is_masked_in_every_framing(home, protocol, path):
     assert_absent(home, KEY)
 
 
-def test_a_secret_is_never_shown_live_or_kept_in_part(home):
+def test_a_secret_is_never_shown_live_or_kept_in_part(home, monkeypatch):
+    monkeypatch.setattr(recorder, "_RETRY_SECONDS", 0)  # so that every state is shown
     relay = Relay()
     call = relay.ask(asking("hi"))
     events = streaming("key: ", *(KEY[at : at + 5] for at in range(0, 30, 5)))[:-3]

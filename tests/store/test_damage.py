@@ -126,6 +126,18 @@ def test_a_locked_catalog_delays_no_record(home):
     assert (planted.problems, Store().sessions()[0].prompt) == ([], "while locked")
 
 
+def test_a_reader_sees_what_a_running_writer_has_not_indexed_unless_the_catalog_is_busy(home):
+    store = Store()
+    with Planter() as planted, closing(sqlite3.connect(home / "catalog.sqlite")) as other:
+        for turns in (1, 2):
+            planted.call(asking("hi"), saying("ok"))
+            assert store.sessions()[0].totals.turns == turns
+        planted.call(asking("hi"), saying("ok"))
+        other.execute("BEGIN IMMEDIATE")
+        assert store.sessions()[0].totals.turns == 2
+    assert store.sessions()[0].totals.turns == 3
+
+
 @contextmanager
 def disk_of(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
