@@ -29,7 +29,7 @@ def _read_budget(body_size: int) -> int:
 class _Chain:
     def __init__(self, first_size: int) -> None:
         # What is larger than a chain is mostly images, which effort does not shrink.
-        self.stream = Stream(level=9 if first_size < _CHAIN_BYTES else 3, window_log=20)
+        self.stream = Stream(level=6 if first_size < _CHAIN_BYTES else 3, window_log=20)
         self.weight = Weight()
         self.records = self.last = 0
         self.added: set[Piece] = set()  # by the latest record that added any

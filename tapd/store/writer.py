@@ -40,7 +40,7 @@ class SessionWriter:
         self._segment = Appender(home.segment_path(root, session_id))
         live.mark(root, session_id)
         self._bodies = BodyWriter(self._segment)
-        self._stream = Stream(level=6, window_log=17)
+        self._stream = Stream(level=3, window_log=17)
         self._templates: dict[tuple[Kind, bool], _Template] = {}
         self._catalog = Catalog(root, patience=0.25)
         self._documents: dict[int, str] = {}
