@@ -47,11 +47,15 @@ PAINTED = """(selector) => new Promise((resolve) => {
   observer.observe(document, {subtree: true, childList: true, attributeFilter: ["data-turn"]});
   look();
 })"""
+# By key to a neighbour, and else by address.
 MOVE = f"""async ([turn, tab]) => {{
   const began = performance.now();
-  location.hash = location.hash.replace(/^[^?]*/, `#/${{location.hash.split(/[/?]/)[1]}}/${{turn}}/${{tab}}`);
+  const [, session, now, open] = location.hash.split(/[/?]/);
+  const key = open === tab && {{1: "j", "-1": "k"}}[turn - now];
+  if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", {{key, bubbles: true}}));
+  else location.hash = location.hash.replace(/^[^?]*/, `#/${{session}}/${{turn}}/${{tab}}`);
   return await ({PAINTED})(`.panel[data-turn="${{turn}}"]`) - began;
-}}"""  # noqa: E501
+}}"""
 LOADED = "performance.getEntriesByType('resource').reduce((n, each) => n + each.transferSize, 0)"
 
 

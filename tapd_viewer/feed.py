@@ -61,7 +61,12 @@ class Feed:
                     interest = Interest.read(await socket.receive())
                 if interest is None:
                     return
-                self._interest, self._glance, self._session, self._reply = interest, None, None, []
+                self._heed(interest)
+
+    def _heed(self, interest: Interest) -> None:
+        if interest.session != self._interest.session:
+            self._glance = self._session = None
+        self._interest, self._reply = interest, []
 
     def _changes(self) -> Iterator[JsonObject]:
         glance = self._store.query("PRAGMA data_version"), live.growth(self._store.root)

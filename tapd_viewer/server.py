@@ -32,6 +32,7 @@ def serve(post: Post, *, idle: float | None = None) -> None:
         with suppress(asyncio.CancelledError):
             await serving
 
+    sys.setswitchinterval(0.001)  # a turn is not to wait long on the thread that does slow work
     uvloop.run(until_signalled())
 
 

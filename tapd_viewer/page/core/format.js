@@ -39,9 +39,7 @@ export function duration(ms) {
   if (ms < 59950) return `${(ms / 1000).toFixed(1)} s`;
   const seconds = Math.round(ms / 1000);
   const minutes = Math.floor(seconds / 60);
-  return minutes < 60
-    ? `${minutes}m ${seconds % 60}s`
-    : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+  return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
 /** @param {number} size */
@@ -49,9 +47,14 @@ export function bytes(size) {
   return short(size).replace(/k?M?$/, (unit) => ` ${unit}B`);
 }
 
+/** @type {Record<string, Intl.DateTimeFormat>} */
+const dateFormats = {}; // making one takes a millisecond
+
 /** @param {number} seconds since the epoch @param {Intl.DateTimeFormatOptions} options */
 function stamp(seconds, options) {
-  return new Date(seconds * 1000).toLocaleString(language(), { hourCycle: "h23", ...options });
+  const key = JSON.stringify([language(), options]);
+  dateFormats[key] ??= new Intl.DateTimeFormat(language(), { hourCycle: "h23", ...options });
+  return dateFormats[key].format(seconds * 1000);
 }
 
 /** @param {number} seconds */

@@ -9,10 +9,7 @@ let current = "en";
 
 /** Each language's tag with its own name for itself. @returns {[string, string][]} */
 export function languages() {
-  return Object.keys({ en: {}, ...TRANSLATIONS }).map((tag) => [
-    tag,
-    TRANSLATIONS[tag]?.English ?? "English",
-  ]);
+  return Object.keys({ en: {}, ...TRANSLATIONS }).map((tag) => [tag, TRANSLATIONS[tag]?.English ?? "English"]);
 }
 
 export function language() {
@@ -51,11 +48,8 @@ export function retold(sentence) {
   const clauses = sentence.split("; ").map((clause) => {
     for (const form of forms) {
       const literal = form.slice(1).replace(/[().]/g, "\\$&");
-      const found = new RegExp(`^${literal.replace(/\{(\w+)\}/g, "(?<$1>.{1,200}?)")}$`).exec(
-        clause,
-      );
-      if (found)
-        return known[form].replace(/\{(\w+)\}/g, (_, name) => word(found.groups?.[name] ?? ""));
+      const found = new RegExp(`^${literal.replace(/\{(\w+)\}/g, "(?<$1>.{1,200}?)")}$`).exec(clause);
+      if (found) return known[form].replace(/\{(\w+)\}/g, (_, name) => word(found.groups?.[name] ?? ""));
     }
     return clause;
   });

@@ -11,9 +11,17 @@
 // These say who is looking, and so go along to every address.
 const CARRIED = ["theme", "lang", "embed", "token"];
 
-/** @returns {Route} */
+let known = { hash: "", route: parse("") };
+
+/** The same object for as long as the address stays. */
 export function currentRoute() {
-  const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
+  if (known.hash !== location.hash) known = { hash: location.hash, route: parse(location.hash) };
+  return known.route;
+}
+
+/** @param {string} hash @returns {Route} */
+function parse(hash) {
+  const [path, query] = hash.replace(/^#\/?/, "").split(/\?(.*)/s);
   const [session = "", turn, tab = ""] = path.split("/");
   const options = Object.fromEntries(new URLSearchParams(query));
   return { session, turn: Math.max(0, Number.parseInt(turn, 10) || 0), tab, options };

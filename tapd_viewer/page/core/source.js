@@ -15,6 +15,8 @@ export const exported = document.getElementById("answers")?.dataset.session;
 /** @type {Map<string, ReturnType<typeof openPack>>} */
 const packs = new Map();
 
+let signedInWith = "";
+
 export class Refusal extends Error {
   /** @param {number} status 0 where the viewer cannot be reached @param {string} message */
   constructor(status, message) {
@@ -29,8 +31,9 @@ export async function signIn() {
   const ticket = option("ticket");
   const redeemed = ticket && (await post("ticket", { ticket }).catch(() => null));
   const token = redeemed?.token ?? option("token") ?? preference("token");
-  if (token) prefer("token", token);
-  if (ticket || token) amend({ ticket: "", token: token ?? "" });
+  if (token && token !== signedInWith) prefer("token", token);
+  signedInWith = token;
+  if (ticket || token !== option("token")) amend({ ticket: "", token: token ?? "" });
 }
 
 /**

@@ -64,8 +64,7 @@ export function dashboard() {
     const ids = new Set(chosen.map(({ id }) => id));
     const first = options.days ? dayOf(1 - Number(options.days)) : "";
     const spent = spend.filter(
-      (each) =>
-        ids.has(each.session) && each.day >= first && each.model === (options.model || each.model),
+      (each) => ids.has(each.session) && each.day >= first && each.model === (options.model || each.model),
     );
     const figures = [figure(t("Sessions"), exact(chosen.length)), ...figuresOf(sumOf(spent))];
     fill(overview, h("dl.figures.large", figures), spendChart(spent, Number(options.days)));
@@ -113,10 +112,7 @@ export function dashboard() {
       ["errors", t("With errors")],
     ];
     status.show(states, options.status);
-    days.show(
-      [["", t("All time")], ...["1", "7", "30", "90"].map((n) => [n, lastDays(n)])],
-      options.days,
-    );
+    days.show([["", t("All time")], ...["1", "7", "30", "90"].map((n) => [n, lastDays(n)])], options.days);
   }
 
   document.title = "tapd";

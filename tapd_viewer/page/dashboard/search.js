@@ -27,9 +27,7 @@ export function searchResults() {
       return fill(element, emptyState("search", t("Nothing matches “{text}”", { text: q }), hint));
     }
     const title =
-      hits.length > limit
-        ? t("The newest {n} matches", { n: limit })
-        : t("{n} match|{n} matches", { n: hits.length });
+      hits.length > limit ? t("The newest {n} matches", { n: limit }) : t("{n} match|{n} matches", { n: hits.length });
     const groups = [...Map.groupBy(hits.slice(0, limit), (hit) => hit.session)].map(([id, found]) =>
       h(
         "div.card.hits",
@@ -44,8 +42,7 @@ export function searchResults() {
       ),
     );
     const more =
-      hits.length > limit &&
-      button("more", () => seek(q, sessions, 2 * limit), t("Show {n} more", { n: limit }));
+      hits.length > limit && button("more", () => seek(q, sessions, 2 * limit), t("Show {n} more", { n: limit }));
     fill(element, h("div.dashboard-head", h("h1", title)), groups, more);
   }
 

@@ -22,10 +22,8 @@ export function spendChart(spend, period) {
   // With no price known, tokens are the next best measure.
   const priced = spend.some((each) => each.cost_usd) || !spend.length;
   const say = priced ? money : short;
-  const amount = (/** @type {Spend} */ each) =>
-    priced ? (each.cost_usd ?? 0) : each.prompt_tokens + each.output;
-  const total = (/** @type {Spend[]} */ some = []) =>
-    some.reduce((sum, each) => sum + amount(each), 0);
+  const amount = (/** @type {Spend} */ each) => (priced ? (each.cost_usd ?? 0) : each.prompt_tokens + each.output);
+  const total = (/** @type {Spend[]} */ some = []) => some.reduce((sum, each) => sum + amount(each), 0);
 
   const days = daysFor(spend, period);
   const shown = spend.filter((each) => each.day >= days[0] && amount(each));
@@ -37,28 +35,17 @@ export function spendChart(spend, period) {
   const name = (/** @type {string} */ date) => day(noonOf(date).getTime() / 1000);
   const every = Math.ceil(days.length / (innerWidth < 760 ? 4 : 7));
   const columns = stacks.map((stack, at) => {
-    const parts = stack.map(
-      (part, n) => part > 0 && h(`i.series-${n}`, { style: { height: extent(part / top) } }),
-    );
+    const parts = stack.map((part, n) => part > 0 && h(`i.series-${n}`, { style: { height: extent(part / top) } }));
     const labelled = (days.length - 1 - at) % every === 0;
     return h("div.column", { "data-at": at }, parts, labelled && h("span.date", name(days[at])));
   });
   const title = priced ? t("Spend by day and model") : t("Tokens by day and model");
-  const plot = withTooltip(
-    h("div.plot", { role: "img", "aria-label": title }, columns),
-    ({ target }) => {
-      const at = Number(
-        /** @type {Element} */ (target).closest(".column")?.getAttribute("data-at") ?? -1,
-      );
-      const lines = stacks[at]?.map(
-        (part, n) => part > 0 && legend(`series-${n}`, series[n].name, h("b", say(part))),
-      );
-      return lines && [h("b", name(days[at])), ...lines];
-    },
-  );
-  const key = series.map(({ name, items }, n) =>
-    legend(`series-${n}`, name, h("b", say(total(items)))),
-  );
+  const plot = withTooltip(h("div.plot", { role: "img", "aria-label": title }, columns), ({ target }) => {
+    const at = Number(/** @type {Element} */ (target).closest(".column")?.getAttribute("data-at") ?? -1);
+    const lines = stacks[at]?.map((part, n) => part > 0 && legend(`series-${n}`, series[n].name, h("b", say(part))));
+    return lines && [h("b", name(days[at])), ...lines];
+  });
+  const key = series.map(({ name, items }, n) => legend(`series-${n}`, name, h("b", say(total(items)))));
   const axis = h(
     "div.axis",
     [1, 0.5, 0].map((share) => h("span", say(top * share))),

@@ -1,16 +1,7 @@
 // The table of sessions, running ones first.
 
 import { button, fill, h } from "../core/dom.js";
-import {
-  ago,
-  baseName,
-  duration,
-  exact,
-  modelName,
-  moment,
-  percent,
-  short,
-} from "../core/format.js";
+import { ago, baseName, duration, exact, modelName, moment, percent, short } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { icon } from "../core/icons.js";
 import { go, href } from "../core/route.js";
@@ -29,11 +20,7 @@ function measures() {
   return [
     { name: "time", label: t("Time"), by: ({ started }) => started },
     { name: "turns", label: t("Turns"), by: ({ totals }) => totals.turns },
-    {
-      name: "tokens",
-      label: t("Tokens"),
-      by: ({ totals }) => totals.prompt_tokens + totals.output,
-    },
+    { name: "tokens", label: t("Tokens"), by: ({ totals }) => totals.prompt_tokens + totals.output },
     { name: "cached", label: t("Cached"), by: ({ totals }) => cacheRatio(totals) ?? -1 },
     { name: "errors", label: t("Errors"), by: ({ totals }) => totals.errors },
     { name: "cost", label: t("Cost"), by: ({ totals }) => totals.cost_usd ?? -1 },
@@ -77,19 +64,13 @@ export function sessionTable(reload) {
     bulk.dataset.count = String(n);
     all.checked = n > 0;
     for (const box of body.querySelectorAll("input")) box.checked = ticked.has(box.value);
-    const remove = button(
-      "plain.danger",
-      () => confirmDeletion([...ticked], reload),
-      icon("trash"),
-      t("Delete"),
-    );
+    const remove = button("plain.danger", () => confirmDeletion([...ticked], reload), icon("trash"), t("Delete"));
     fill(bulk, n > 0 && h("div", t("{n} selected", { n }), remove));
   }
 
   function draw() {
     sessions.sort((a, b) => Number(b.running) - Number(a.running) || order.by(b) - order.by(a));
-    for (const cell of sorters)
-      cell.ariaSort = cell.matches(`.${order.name}`) ? "descending" : null;
+    for (const cell of sorters) cell.ariaSort = cell.matches(`.${order.name}`) ? "descending" : null;
     const focused = focusedSession();
     rows = new Map(
       sessions.slice(0, limit).map((session) => {
@@ -110,11 +91,7 @@ export function sessionTable(reload) {
     };
     const rest = sessions.length - limit;
     const none = !sessions.length && emptyState("search", t("No session passes these filters"));
-    fill(
-      footer,
-      none,
-      rest > 0 && button("more", more, t("Show {n} more", { n: Math.min(rest, 5 * PAGE) })),
-    );
+    fill(footer, none, rest > 0 && button("more", more, t("Show {n} more", { n: Math.min(rest, 5 * PAGE) })));
   }
 
   function focusedSession() {
@@ -123,8 +100,7 @@ export function sessionTable(reload) {
   }
 
   /** @param {(session: Session) => unknown} action */
-  const onFocused = (action) => () =>
-    [focusedSession()].forEach((each) => void (each && action(each)));
+  const onFocused = (action) => () => [focusedSession()].forEach((each) => void (each && action(each)));
   return {
     element: h("section.card.listing", bulk, table, footer),
     /** @param {Session[]} shown */
@@ -138,11 +114,7 @@ export function sessionTable(reload) {
       draw();
     },
     shortcuts: [
-      {
-        keys: ["Enter"],
-        does: t("Open the session"),
-        run: onFocused(({ id }) => go({ session: id })),
-      },
+      { keys: ["Enter"], does: t("Open the session"), run: onFocused(({ id }) => go({ session: id })) },
       {
         keys: ["x"],
         does: t("Select the session"),
@@ -171,10 +143,7 @@ function arrange(body, rows) {
 
 /** @param {string} label @param {(on: boolean) => void} change */
 function tickBox(label, change) {
-  const box = Object.assign(document.createElement("input"), {
-    type: "checkbox",
-    ariaLabel: label,
-  });
+  const box = Object.assign(document.createElement("input"), { type: "checkbox", ariaLabel: label });
   box.onchange = () => change(box.checked);
   return box;
 }
@@ -199,12 +168,7 @@ function rowOf(session, checked, tick, reload) {
   return h(
     "tr",
     { "data-session": id, onclick },
-    h(
-      "td.tick",
-      running
-        ? h("span.pulse", { role: "img", "aria-label": t("Running"), title: t("Running") })
-        : box,
-    ),
+    h("td.tick", running ? h("span.pulse", { role: "img", "aria-label": t("Running"), title: t("Running") }) : box),
     h(
       "td",
       h("a.opener", { href: href({ session: id }) }, title),
@@ -224,10 +188,7 @@ function rowOf(session, checked, tick, reload) {
       h("small", t("{count} out", { count: short(totals.output) })),
     ),
     h("td.number.cached", percent(ratio), ratio !== null && meter([["read", ratio]])),
-    h(
-      "td.number.errors",
-      totals.errors ? h("span.badge.bad", exact(totals.errors)) : h("span.faint", "0"),
-    ),
+    h("td.number.errors", totals.errors ? h("span.badge.bad", exact(totals.errors)) : h("span.faint", "0")),
     h("td.number.cost", cost(totals)),
     h("td.actions", exporter, !running && remover),
   );

@@ -26,10 +26,7 @@ export function filterBar() {
       const models = distinct(turns.map((turn) => turn.model));
       const tools = distinct(turns.flatMap((turn) => turn.tools.split(" ")));
       text.show(options.q);
-      model.show(
-        [["", t("All models")], ...models.map((each) => [each, modelName(each)])],
-        options.model,
-      );
+      model.show([["", t("All models")], ...models.map((each) => [each, modelName(each)])], options.model);
       tool.show([["", t("All tools")], ...tools.map((each) => [each, each])], options.tool);
       const states = [
         ["", t("Any status")],
@@ -87,9 +84,6 @@ async function newBlocks(turn) {
 /** @param {any} value @returns {string} */
 function textOf(value) {
   if (typeof value !== "object" || value === null) return String(value ?? "");
-  const said =
-    "tokens" in value && "type" in value
-      ? [value.text, value.name, value.value, value.blocks]
-      : value;
+  const said = "tokens" in value && "type" in value ? [value.text, value.name, value.value, value.blocks] : value;
   return Object.values(said).map(textOf).join("\n");
 }

@@ -18,10 +18,7 @@ const FIRST = 8;
 
 /** @param {Findings} findings */
 export function countOf({ misses, compactions, loops, rereads, unused_tools, problems, secrets }) {
-  const listed = [misses, compactions, loops, rereads, problems, secrets].reduce(
-    (n, each) => n + each.length,
-    0,
-  );
+  const listed = [misses, compactions, loops, rereads, problems, secrets].reduce((n, each) => n + each.length, 0);
   return listed + Math.min(1, unused_tools.length);
 }
 
@@ -38,10 +35,7 @@ export function findingsList(session, findings) {
   const entry = (route, title, detail, amount) => {
     const address = href({ session, ...route, options: { ...route.options, side: "findings" } });
     const text = h("span.about", h("span", title), h("small", detail));
-    return h(
-      "li",
-      h("a", { href: address }, h("span.ordinal", route.turn), text, h("span.number", amount)),
-    );
+    return h("li", h("a", { href: address }, h("span.ordinal", route.turn), text, h("span.number", amount)));
   };
   const tokens = (/** @type {number} */ count) => t("{count} tokens", { count: short(count) });
   const { misses, compactions, loops, rereads, unused_tools, problems, secrets } = findings;
@@ -59,12 +53,7 @@ export function findingsList(session, findings) {
       t("Secrets that went to the model"),
       "",
       secrets.map(({ turn, kind, fingerprint, source }) =>
-        entry(
-          { turn, tab: "new" },
-          plain(`[masked:${kind}:${fingerprint}]`),
-          plain(retold(source)),
-          "",
-        ),
+        entry({ turn, tab: "new" }, plain(`[masked:${kind}:${fingerprint}]`), plain(retold(source)), ""),
       ),
     ),
     section(
@@ -87,9 +76,7 @@ export function findingsList(session, findings) {
       loops.map(({ kind, turns, detail }) =>
         entry(
           { turn: turns[0] },
-          kind === "retries"
-            ? t("The same request, again and again")
-            : t("The same tool call, again and again"),
+          kind === "retries" ? t("The same request, again and again") : t("The same tool call, again and again"),
           plain(retold(detail)),
           t("{n} turn|{n} turns", { n: turns.length }),
         ),
@@ -100,12 +87,7 @@ export function findingsList(session, findings) {
       t("Compactions"),
       "",
       compactions.map(({ turn, before, after }) =>
-        entry(
-          { turn, tab: "diff" },
-          t("The history was shortened"),
-          "",
-          `${short(before)} → ${short(after)}`,
-        ),
+        entry({ turn, tab: "diff" }, t("The history was shortened"), "", `${short(before)} → ${short(after)}`),
       ),
     ),
     section(
@@ -147,15 +129,6 @@ function section(symbol, title, total, entries) {
     "li",
     button("more", () => more.replaceWith(...rest), t("Show {n} more", { n: rest.length })),
   );
-  const heading = h(
-    "h2",
-    icon(symbol),
-    title,
-    h("span.count", entries.length),
-    h("span.number", total),
-  );
-  return (
-    entries.length > 0 &&
-    h("section", heading, h("ul", entries.slice(0, FIRST), rest.length > 0 && more))
-  );
+  const heading = h("h2", icon(symbol), title, h("span.count", entries.length), h("span.number", total));
+  return entries.length > 0 && h("section", heading, h("ul", entries.slice(0, FIRST), rest.length > 0 && more));
 }

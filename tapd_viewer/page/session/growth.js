@@ -7,7 +7,7 @@ import { icon } from "../core/icons.js";
 import { legend, withTooltip } from "../shell/controls.js";
 
 /** @import { Turn } from "../core/types.js" */
-/** @import { Marks } from "./list.js" */
+/** @import { Marks } from "./lines.js" */
 
 const FEWEST_SLOTS = 20;
 const MOST_SPACED = 120; // bars that still have gaps between them
@@ -45,9 +45,7 @@ export function growthChart(select) {
     return (
       turn && [
         h("b", t("Turn {n}", { n: turn.number })),
-        ...promptParts().map(([field, name, label]) =>
-          legend(name, label, h("b", exact(turn[field]))),
-        ),
+        ...promptParts().map(([field, name, label]) => legend(name, label, h("b", exact(turn[field])))),
         marks?.missed.has(turn.number) && h("span.legend", icon("bolt"), t("Cache miss")),
         marks?.compacted.has(turn.number) && h("span.legend", icon("compact"), t("Compaction")),
       ]
@@ -63,12 +61,7 @@ export function growthChart(select) {
       const top = turns.reduce((most, turn) => Math.max(most, turn.prompt_tokens ?? 0), 0);
       fill(peak, top ? t("peak {count}", { count: short(top) }) : t("no token counts"));
       const box = { viewBox: `0 0 ${slots()} 1`, preserveAspectRatio: "none" };
-      fill(
-        plot,
-        cursor,
-        svg("svg.bars", box, bars(turns, top || 1)),
-        signs(turns, newMarks, slots()),
-      );
+      fill(plot, cursor, svg("svg.bars", box, bars(turns, top || 1)), signs(turns, newMarks, slots()));
     },
     /** @param {number} number */
     select(number) {
@@ -89,8 +82,7 @@ function bars(turns, top) {
     for (const [field, name] of parts) {
       const height = (turn[field] ?? 0) / top;
       const key = turn.kind === "main" ? name : `${name}.aside`;
-      if (height)
-        paths[key] = `${paths[key] ?? ""}M${at + gap} ${base}v${-height}h${1 - 2 * gap}v${height}z`;
+      if (height) paths[key] = `${paths[key] ?? ""}M${at + gap} ${base}v${-height}h${1 - 2 * gap}v${height}z`;
       base -= height;
     }
   });
@@ -102,8 +94,7 @@ function signs(turns, { missed, compacted }, slots) {
   const placed = new Map();
   turns.forEach(({ number, state }, at) => {
     const failed = state === "failed" || state === "aborted";
-    const name =
-      (compacted.has(number) && "compact") || (missed.has(number) && "bolt") || (failed && "error");
+    const name = (compacted.has(number) && "compact") || (missed.has(number) && "bolt") || (failed && "error");
     const style = { left: extent((at + 0.5) / slots) };
     const key = `${name}${Math.floor((at / slots) * MOST_SIGNS)}`;
     if (name && !placed.has(key)) placed.set(key, h(`div.sign.at-${name}`, { style }, icon(name)));

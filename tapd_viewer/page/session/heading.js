@@ -37,22 +37,11 @@ export function sessionHeading(id, toggleFollowing) {
     /** @param {Session} session */
     show(session) {
       const project = baseName(session.project);
-      const about = [session.project, session.mode, moment(session.started)]
-        .filter(Boolean)
-        .join(" · ");
+      const about = [session.project, session.mode, moment(session.started)].filter(Boolean).join(" · ");
       document.title = `${[session.client, project].filter(Boolean).join(" · ")} – tapd`;
       identity.title = about;
-      fill(
-        identity,
-        h("b", session.client),
-        project && h("span.clipped", project),
-        h("span.id", id),
-      );
-      fill(
-        totals,
-        figure(t("Time"), duration(1000 * (session.updated - session.started))),
-        figuresOf(session.totals),
-      );
+      fill(identity, h("b", session.client), project && h("span.clipped", project), h("span.id", id));
+      fill(totals, figure(t("Time"), duration(1000 * (session.updated - session.started))), figuresOf(session.totals));
       actions.hidden = false;
       follower.hidden = !session.running;
       remover.hidden = session.running;

@@ -67,13 +67,14 @@ export class Recording {
     this.#asking = true;
     while (this.#stale) {
       this.#stale = false;
+      const began = performance.now();
       try {
         this.findings = await ask("findings", { session: this.session?.id });
       } catch (error) {
         this.failure = error;
       }
       this.#changed();
-      await new Promise((resolve) => setTimeout(resolve, FINDINGS_MS));
+      await new Promise((resolve) => setTimeout(resolve, FINDINGS_MS + 4 * (performance.now() - began)));
     }
     this.#asking = false;
   }

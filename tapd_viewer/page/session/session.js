@@ -49,9 +49,7 @@ export function sessionScreen(name) {
   function step(by) {
     const listed = side.listed();
     const now = route.turn || selected;
-    const at = listed.includes(now)
-      ? listed.indexOf(now)
-      : listed.findLastIndex((n) => n < now) + Number(by < 0);
+    const at = listed.includes(now) ? listed.indexOf(now) : listed.findLastIndex((n) => n < now) + Number(by < 0);
     const turn = listed[Math.min(listed.length - 1, Math.max(0, at + by))];
     if (turn) visit({ turn, tab: route.tab || "new" }, true);
   }
@@ -64,11 +62,9 @@ export function sessionScreen(name) {
   /** @param {boolean} changed whether the recording has, or only the address */
   function draw(changed) {
     const { session, turns } = recording;
-    if (session && session.id !== name)
-      return go({ ...route, session: session.id }, { replace: true });
+    if (session && session.id !== name) return go({ ...route, session: session.id }, { replace: true });
     if (session && changed) heading.show(session);
-    if (!(session && turns.length))
-      return fill(element, recording.failure || session ? absence(recording) : null);
+    if (!(session && turns.length)) return fill(element, recording.failure || session ? absence(recording) : null);
     if (!panes.isConnected) fill(element, panes);
     panes.classList.toggle("opened", Boolean(route.tab));
     heading.follow(!route.turn);
@@ -80,7 +76,7 @@ export function sessionScreen(name) {
     selected = turn;
     side.select(turn, moved || !changed);
     listedWith = listing;
-    if (moved) watch(interest);
+    if (moved && session.running) watch(interest);
     panel.show({ ...route, turn }, !route.turn);
   }
 
@@ -125,18 +121,10 @@ export function sessionScreen(name) {
       { keys: [":"], does: t("Go to a turn"), run: askForTurn },
       { keys: ["/"], does: t("Filter by text"), run: side.focusFilter },
       { keys: ["z"], does: t("Fold or unfold all prompts"), run: side.foldAll },
-      {
-        keys: ["f"],
-        does: t("Findings"),
-        run: () => amend({ side: route.options.side ? "" : "findings" }),
-      },
+      { keys: ["f"], does: t("Findings"), run: () => amend({ side: route.options.side ? "" : "findings" }) },
       ...panel.shortcuts,
       ...(exported ? [] : [exporting]),
-      {
-        keys: ["Escape"],
-        does: t("Clear the filters, or go back"),
-        run: () => panel.release() || leave(),
-      },
+      { keys: ["Escape"], does: t("Clear the filters, or go back"), run: () => panel.release() || leave() },
     ],
     show(newRoute) {
       route = newRoute;
@@ -165,11 +153,6 @@ function absence({ session, failure, isAwaited }) {
     return emptyState("inbox", t("Waiting for the first call"), hint, home);
   }
   return session
-    ? emptyState(
-        "inbox",
-        t("This session has no turns"),
-        t("`tapd doctor` says why calls may go unrecorded."),
-        home,
-      )
+    ? emptyState("inbox", t("This session has no turns"), t("`tapd doctor` says why calls may go unrecorded."), home)
     : errorState(failure);
 }

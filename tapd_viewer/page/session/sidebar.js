@@ -34,10 +34,7 @@ export function sidebar(recording, select) {
   const list = turnList({ select, toggle });
   const switcher = h("div.switcher");
   const findings = h("div.scroller");
-  const ticking = setInterval(
-    () => recording.turns.some((turn) => turn.state === "pending") && drawList(),
-    PENDING_MS,
-  );
+  const ticking = setInterval(() => recording.turns.some((turn) => turn.state === "pending") && drawList(), PENDING_MS);
 
   /** @param {Turn} turn */
   function withinProject(turn) {

@@ -9,11 +9,7 @@ const [LEAST, USUAL, MOST] = [20, 43, 75]; // percent of the width
 /** @param {HTMLElement} panes */
 export function splitter(panes) {
   const range = { "aria-valuemin": LEAST, "aria-valuemax": MOST, "aria-orientation": "vertical" };
-  const handle = h(
-    "div.splitter",
-    { role: "separator", tabindex: 0, "aria-label": t("Width of the list") },
-    range,
-  );
+  const handle = h("div.splitter", { role: "separator", tabindex: 0, "aria-label": t("Width of the list") }, range);
 
   /** @param {number} percent */
   function place(percent) {

@@ -13,8 +13,7 @@ export function timeline(turns) {
   let [idle, busyUntil] = [0, 0];
   for (const turn of turns.toSorted((a, b) => a.started - b.started)) {
     const began = 1000 * turn.started;
-    const taken =
-      turn.state === "pending" ? Math.max(0, Date.now() - began) : (turn.duration_ms ?? 0);
+    const taken = turn.state === "pending" ? Math.max(0, Date.now() - began) : (turn.duration_ms ?? 0);
     const next = turn.tools && following.get(`${turn.thread}/${turn.number}`);
     // A new prompt means that the user broke in, and their time is not the tool's.
     const tools = next && !next.prompt ? Math.max(0, 1000 * next.started - began - taken) : 0;

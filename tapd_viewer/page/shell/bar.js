@@ -21,11 +21,7 @@ const announced = new Set();
 /** @param {Element} middle @param {{help: () => void, redraw: () => void}} actions */
 export function topBar(middle, { help, redraw }) {
   const name = [h("span.logo", icon("logo")), h("span.name", "tapd")];
-  const home = {
-    href: href({}),
-    title: t("All sessions"),
-    "aria-label": `tapd: ${t("All sessions")}`,
-  };
+  const home = { href: href({}), title: t("All sessions"), "aria-label": `tapd: ${t("All sessions")}` };
   const tongue = picker(t("Language"), (tag) => {
     prefer("lang", tag);
     amend({ lang: "" });
@@ -55,9 +51,6 @@ export function announce(running, shown) {
     if (!shown || shown === id) continue;
     const text = t("{client} is running in {project}", { client, project: baseName(project) });
     const link = h("a", { href: href({ session: id }), onclick: () => note.remove() }, t("Open"));
-    const note = toast(
-      [h("span.pulse"), text, link, iconButton("close", t("Close"), () => note.remove())],
-      3600,
-    );
+    const note = toast([h("span.pulse"), text, link, iconButton("close", t("Close"), () => note.remove())], 3600);
   }
 }

@@ -9,8 +9,7 @@ import { figure } from "./controls.js";
 
 /** @param {Totals[]} all @returns {Totals} */
 export function sumOf(all) {
-  const sum = (/** @type {keyof Totals} */ name) =>
-    all.reduce((n, each) => n + (each[name] ?? 0), 0);
+  const sum = (/** @type {keyof Totals} */ name) => all.reduce((n, each) => n + (each[name] ?? 0), 0);
   return {
     turns: sum("turns"),
     errors: sum("errors"),
@@ -31,10 +30,7 @@ export function cacheRatio({ cache_read, prompt_tokens }) {
 /** @param {{cost_usd: number | null, unpriced?: number, subscription: number}} totals */
 export function cost({ cost_usd, unpriced = 0, subscription }) {
   const caveats = [
-    unpriced &&
-      t("The price of {n} turn is not known.|The price of {n} turns is not known.", {
-        n: unpriced,
-      }),
+    unpriced && t("The price of {n} turn is not known.|The price of {n} turns is not known.", { n: unpriced }),
     subscription && t("On a subscription: this is what the API would have charged."),
   ];
   const marked = `${subscription ? "≈" : ""}${money(cost_usd)}${unpriced ? "+" : ""}`;

@@ -30,8 +30,7 @@ const WITH_SLASHES = grammar(String.raw`(?<!:)//.*|/\*[^]{0,4000}?\*/`);
 /** @param {string} text @param {string} language a fence's label, or a file's name */
 export function coloured(text, language) {
   const name = language.toLowerCase().replace(/^.*[./]/s, "");
-  const rules =
-    (HASH_COMMENTS.test(name) && WITH_HASHES) || (SLASH_COMMENTS.test(name) && WITH_SLASHES);
+  const rules = (HASH_COMMENTS.test(name) && WITH_HASHES) || (SLASH_COMMENTS.test(name) && WITH_SLASHES);
   if (!rules) return plain(text);
   const drawn = [];
   let at = 0;

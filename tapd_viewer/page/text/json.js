@@ -27,12 +27,7 @@ export function member(key, value, depth = 0) {
   if (!isBranch(value)) return h("div.leaf", name, leaf(value));
   const all = membersOf(value);
   const summary = [name, h("span.preview", preview(value))];
-  return disclosure(
-    "branch",
-    summary,
-    () => members(all, depth - 1),
-    depth > 0 && all.length <= 12,
-  );
+  return disclosure("branch", summary, () => members(all, depth - 1), depth > 0 && all.length <= 12);
 }
 
 /** @param {string | number} key */

@@ -81,11 +81,7 @@ function inlined(rows) {
 
 /** @param {Row} row */
 function sideBySide({ old, now, changed }) {
-  return h(
-    "div.pair",
-    line(old, changed ? "removed" : "same"),
-    line(now, changed ? "added" : "same"),
-  );
+  return h("div.pair", line(old, changed ? "removed" : "same"), line(now, changed ? "added" : "same"));
 }
 
 /** @param {Line | undefined} words @param {string} op */
@@ -93,8 +89,6 @@ function line(words, op) {
   if (!words) return h("div.line.absent");
   const partly = words.some(({ text, changed }) => text.trim() && !changed);
   const stress = op === "added" ? "ins" : "del";
-  const drawn = words.map(({ text, changed }) =>
-    partly && changed ? h(stress, plain(text)) : plain(text),
-  );
+  const drawn = words.map(({ text, changed }) => (partly && changed ? h(stress, plain(text)) : plain(text)));
   return h(`div.line.${op}`, drawn);
 }

@@ -41,15 +41,14 @@ function marked(text) {
   return text.split(pattern).map((part, at) => (at % 2 ? h("mark", part) : part));
 }
 
-let known = { hash: "", pattern: /** @type {RegExp | null} */ (null) };
+let known = { typed: "", pattern: /** @type {RegExp | null} */ (null) };
 
 function sought() {
-  if (known.hash !== location.hash) {
-    const typed = currentRoute().options.q ?? "";
+  const typed = currentRoute().options.q ?? "";
+  if (known.typed !== typed) {
     const words = [...typed.matchAll(/"([^"]+)"|\S+/g)].map(([all, quoted]) => quoted ?? all);
     const escaped = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-    const pattern = words.length ? new RegExp(`(${escaped.join("|")})`, "i") : null;
-    known = { hash: location.hash, pattern };
+    known = { typed, pattern: words.length ? new RegExp(`(${escaped.join("|")})`, "i") : null };
   }
   return known.pattern;
 }

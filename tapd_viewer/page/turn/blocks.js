@@ -33,25 +33,15 @@ export function simpleBlock(block, whole, lines) {
       : h("span", t("hidden by the provider"));
     return h("div.block.thinking", h("span.label", icon("thinking"), t("Thinking")), text);
   }
-  if (block.injected === undefined)
-    return h("div.block.text", words(block, whole, lines, markdown));
+  if (block.injected === undefined) return h("div.block.text", words(block, whole, lines, markdown));
   const start = block.injected || block.text.slice(0, 400).replace(/^\s*<system-reminder>/, "");
   const summary = [h("span.badge", t("Injected")), h("span.clipped", plain(start)), weight(block)];
-  return disclosure(
-    "block.aside",
-    summary,
-    () => words(block, whole, 200, markdown),
-    firstSought(block.text) >= 0,
-  );
+  return disclosure("block.aside", summary, () => words(block, whole, 200, markdown), firstSought(block.text) >= 0);
 }
 
 /** @param {Words} block @param {Whole} whole @param {number} lines @param {(text: string) => Element} draw */
 export function words(block, whole, lines, draw = code) {
-  return longText(block.text, draw, {
-    lines,
-    size: block.size,
-    whole: async () => (await whole(block)).text,
-  });
+  return longText(block.text, draw, { lines, size: block.size, whole: async () => (await whole(block)).text });
 }
 
 /**
@@ -62,20 +52,13 @@ export function words(block, whole, lines, draw = code) {
 export function inFull(block, whole, draw) {
   if (!block.size) return h("div", draw(block));
   const fetchAll = attempt(async () => fill(element, draw(await whole(block))));
-  const element = h(
-    "div",
-    button("more", fetchAll, t("Show all {size}", { size: bytes(block.size) })),
-  );
+  const element = h("div", button("more", fetchAll, t("Show all {size}", { size: bytes(block.size) })));
   return element;
 }
 
 /** @param {{tokens: number}} content */
 export function weight({ tokens }) {
-  return h(
-    "span.weight",
-    { title: t("An estimate") },
-    t("{count} tokens", { count: `~${short(tokens)}` }),
-  );
+  return h("span.weight", { title: t("An estimate") }, t("{count} tokens", { count: `~${short(tokens)}` }));
 }
 
 /** @param {{cache_mark?: string}} content */

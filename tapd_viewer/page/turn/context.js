@@ -16,7 +16,8 @@ import { squarify } from "./squarify.js";
 
 const HEIGHT = 340;
 const TITLE = 20; // the height of a group's name
-const LEAST_AREA = 150; // of a tile; smaller ones are drawn as one
+const LEAST_AREA = 80; // of a tile; smaller ones are drawn as one
+const MOST_TILES = 48; // of one group
 const LISTED = 30;
 
 /** @param {View} view @returns {Promise<Sheet>} */
@@ -27,20 +28,17 @@ export async function contextTab(view) {
   const total = turn.prompt_tokens || root.weight;
   const trail = [root];
   for (const name of options.in?.split("\n") ?? []) {
-    trail.push(
-      ...trail[trail.length - 1].children.filter((each) => !each.at && each.path.at(-1) === name),
-    );
+    trail.push(...trail[trail.length - 1].children.filter((each) => !each.at && each.path.at(-1) === name));
   }
   const shown = trail[trail.length - 1];
 
   const share = (/** @type {Part} */ part) => part.weight / root.weight;
-  const link = (/** @type {Part} */ { at, path }) =>
-    view.link(at ? placeOf(at) : { options: { in: path.join("\n") } });
+  const link = (/** @type {Part} */ { at, path }) => view.link(at ? placeOf(at) : { options: { in: path.join("\n") } });
 
   /** @param {Part} group @param {Box} box @returns {Element[]} */
   function tiles(group, box) {
     const least = (group.weight * LEAST_AREA) / (box.width * box.height);
-    const parts = group.children.filter((part) => part.weight >= least);
+    const parts = group.children.slice(0, MOST_TILES).filter((part) => part.weight >= least);
     const rest = group.weight - parts.reduce((sum, part) => sum + part.weight, 0);
     const others = {
       ...group,
@@ -59,10 +57,7 @@ export async function contextTab(view) {
       const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
       const title = `${part.name}\n${t("{count} tokens", { count })} · ${percent(share(part))}`;
       const label = width > 44 &&
-        height > TITLE && [
-          h("span.clipped", plain(brief(part))),
-          (opens || height > 2 * TITLE) && h("small", count),
-        ];
+        height > TITLE && [h("span.clipped", plain(brief(part))), (opens || height > 2 * TITLE) && h("small", count)];
       const tile = h(
         `a.tile.kind-${part.path[0] ?? "other"}.${opens ? "group" : "leaf"}`,
         { href: link(part), title, tabindex: -1, style },
@@ -70,9 +65,7 @@ export async function contextTab(view) {
       );
       return [
         tile,
-        ...(opens
-          ? tiles(part, { x: x + 3, y: y + TITLE, width: width - 6, height: height - TITLE - 3 })
-          : []),
+        ...(opens ? tiles(part, { x: x + 3, y: y + TITLE, width: width - 6, height: height - TITLE - 3 }) : []),
       ];
     });
   }
@@ -92,11 +85,7 @@ export async function contextTab(view) {
           `a.share.kind-${part.path[0]}`,
           { href: link(part) },
           h("i.swatch"),
-          h(
-            "span.clipped",
-            plain(part.name),
-            part.children.length > 1 && h("span.count", part.children.length),
-          ),
+          h("span.clipped", plain(part.name), part.children.length > 1 && h("span.count", part.children.length)),
           meter([["filled", part.weight / shown.weight]]),
           h("span.number", exact(share(part) * total)),
           h("span.number.faint", percent(share(part))),
@@ -108,10 +97,7 @@ export async function contextTab(view) {
   // The list says the same, so a screen reader is spared the tiles.
   const map = h("div.treemap", { "aria-hidden": true, style: { height: `${HEIGHT}px` } });
   new ResizeObserver(() =>
-    fill(
-      map,
-      map.clientWidth > 0 && tiles(shown, { x: 0, y: 0, width: map.clientWidth, height: HEIGHT }),
-    ),
+    fill(map, map.clientWidth > 0 && tiles(shown, { x: 0, y: 0, width: map.clientWidth, height: HEIGHT })),
   ).observe(map);
   const limit = view.findings?.limits[turn.model];
   const size = limit
@@ -128,37 +114,33 @@ export async function contextTab(view) {
     h("span.crumbs", crumbs),
     h("span.fullness", limit ? meter([["filled", total / limit]]) : null, size),
   );
-  return {
-    element: h("div", tools, map, h("div.part.shares", rows(shown.children)), h("p.note", note)),
-  };
+  return { element: h("div", tools, map, h("div.part.shares", rows(shown.children)), h("p.note", note)) };
 }
 
 /** @param {Answers["context"]} sections */
 function treeOf(sections) {
   /** @type {Part} */
   const root = { name: t("Context"), path: [], weight: 0, children: [] };
-  const groups = new Map([["", root]]);
-  /** @param {string[]} path @returns {Part} */
-  const groupAt = (path) => {
-    const known = groups.get(path.join("\n"));
-    if (known) return known;
-    const name = path.length === 1 ? shareName(path[0]) : retold(path[path.length - 1]);
-    const group = { name, path, weight: 0, children: [] };
-    groups.set(path.join("\n"), group);
-    groupAt(path.slice(0, -1)).children.push(group);
-    return group;
+  /** @type {Map<Part, Map<string, Part>>} */
+  const groups = new Map();
+  /** @param {Part} parent @param {string} name */
+  const groupIn = (parent, name) => {
+    const known = groups.get(parent) ?? new Map();
+    if (!known.has(name)) {
+      const label = parent === root ? shareName(name) : retold(name);
+      groups.set(parent, known.set(name, { name: label, path: [...parent.path, name], weight: 0, children: [] }));
+      parent.children.push(known.get(name));
+    }
+    return known.get(name);
   };
   for (const [section, items] of Object.entries(sections)) {
     items.forEach(({ shares }, index) => {
       for (const { names, weight, block } of shares) {
         const at = { section, index, block };
-        groupAt(names.slice(0, -1)).children.push({
-          name: names[names.length - 1],
-          path: names,
-          weight,
-          children: [],
-          at,
-        });
+        names
+          .slice(0, -1)
+          .reduce(groupIn, root)
+          .children.push({ name: names[names.length - 1], path: names, weight, children: [], at });
       }
     });
   }

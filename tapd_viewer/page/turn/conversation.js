@@ -20,18 +20,13 @@ export async function conversationTab(view) {
   /** @param {number} start @param {number} end */
   async function stretch(start, end) {
     const answer = await view.ask("conversation", { start, end });
-    return transcript.messages(
-      answer.messages.slice(start - answer.start, end - answer.start),
-      start,
-    );
+    return transcript.messages(answer.messages.slice(start - answer.start, end - answer.start), start);
   }
 
   /** @param {number} end @returns {Element[]} */
   function before(end) {
     const start = Math.max(0, end - 2 * STRETCH);
-    const load = attempt(async () =>
-      opener.replaceWith(...before(start), ...(await stretch(start, end))),
-    );
+    const load = attempt(async () => opener.replaceWith(...before(start), ...(await stretch(start, end))));
     const opener = button("more", load, t("{n} earlier message|{n} earlier messages", { n: end }));
     return end ? [opener] : [];
   }
@@ -39,26 +34,18 @@ export async function conversationTab(view) {
   /** @param {number} start @returns {Element[]} */
   function after(start) {
     if (start >= total) {
-      return view.news.reply.length
-        ? [message("assistant", t("Reply"), transcript.blocks(view.news.reply))]
-        : [];
+      return view.news.reply.length ? [message("assistant", t("Reply"), transcript.blocks(view.news.reply))] : [];
     }
     const rest = h("p.rest", t("{n} more message|{n} more messages", { n: total - start }));
     whenSeen(
       rest,
-      attempt(async () =>
-        rest.replaceWith(...(await stretch(start, start + STRETCH)), ...after(start + STRETCH)),
-      ),
+      attempt(async () => rest.replaceWith(...(await stretch(start, start + STRETCH)), ...after(start + STRETCH))),
     );
     return [rest];
   }
 
   const start = Math.max(0, pointed - LEAD);
-  const drawn = [
-    ...before(start),
-    ...(await stretch(start, start + STRETCH)),
-    ...after(start + STRETCH),
-  ];
+  const drawn = [...before(start), ...(await stretch(start, start + STRETCH)), ...after(start + STRETCH)];
   const end = h(
     "a.plain",
     { href: view.link({ options: { at: `${total - 1}.0` } }) },
@@ -66,7 +53,6 @@ export async function conversationTab(view) {
     t("Go to the end"),
   );
   const tools =
-    total > STRETCH &&
-    h("div.tab-tools", h("span.faint", t("{n} message|{n} messages", { n: total })), end);
+    total > STRETCH && h("div.tab-tools", h("span.faint", t("{n} message|{n} messages", { n: total })), end);
   return { element: h("div.transcript", tools, drawn) };
 }

@@ -16,9 +16,7 @@ const KEY_HEADER = /authorization|key/i;
 export async function bodyText({ ask }, name, side = {}) {
   if (name === "request" && !exported) return ask("body", side);
   const value = (await ask("raw", { ...side, whole: 1 }))[name]?.value ?? "";
-  return typeof value === "string"
-    ? value
-    : JSON.stringify(value, null, name === "request" ? 0 : 2);
+  return typeof value === "string" ? value : JSON.stringify(value, null, name === "request" ? 0 : 2);
 }
 
 /** @param {View} view */

@@ -23,18 +23,10 @@ export async function diffTab({ ask, options, turn }) {
   const answer = await ask("diff", { base: chosen, whole: options.whole }).catch(errorState);
   const base = chosen ?? String(turn.parent ?? "");
   const against = exported
-    ? h(
-        "span.faint",
-        base
-          ? t("Against turn {n}, its parent", { n: Number(base) })
-          : t("This turn has no parent"),
-      )
+    ? h("span.faint", base ? t("Against turn {n}, its parent", { n: Number(base) }) : t("This turn has no parent"))
     : basePicker(base, turn.parent);
   return {
-    element:
-      answer instanceof Element
-        ? h("div", h("div.tab-tools", against), answer)
-        : comparison(answer, against),
+    element: answer instanceof Element ? h("div", h("div.tab-tools", against), answer) : comparison(answer, against),
   };
 }
 
@@ -46,24 +38,16 @@ export function comparison({ changes, noise, messages }, lead) {
     const split = (preference("diff") ?? (innerWidth > 1000 ? "split" : "inline")) === "split";
     const cards = (/** @type {Change[]} */ some) => {
       const rest = some.slice(LISTED_CHANGES);
-      const more = button(
-        "more",
-        () => more.replaceWith(...cards(rest)),
-        t("Show {n} more", { n: rest.length }),
-      );
+      const more = button("more", () => more.replaceWith(...cards(rest)), t("Show {n} more", { n: rest.length }));
       /** @type {Element[]} */
-      const drawn = some
-        .slice(0, LISTED_CHANGES)
-        .map((change, at) => card(change, split, at < OPEN_CHANGES));
+      const drawn = some.slice(0, LISTED_CHANGES).map((change, at) => card(change, split, at < OPEN_CHANGES));
       return rest.length ? [...drawn, more] : drawn;
     };
     const [inMessages, before] = [true, false].map((is) =>
       changes.filter(({ section }) => (section === "messages") === is),
     );
     const same = t("{n} unchanged message|{n} unchanged messages", { n: messages.unchanged });
-    const hidden = t("{n} change that is only noise|{n} changes that are only noise", {
-      n: noise.length,
-    });
+    const hidden = t("{n} change that is only noise|{n} changes that are only noise", { n: noise.length });
     const clipped = changes.some(({ pieces }) => pieces.some(({ omitted }) => omitted));
     fill(
       body,
@@ -112,11 +96,7 @@ function basePicker(base, parent) {
 
 /** @param {Change} change @param {boolean} split @param {boolean} open */
 function card({ op, path, role, label, pieces, why }, split, open) {
-  const about = [
-    role && roleName(role),
-    !path.endsWith(label) && retold(label),
-    why && retold(why),
-  ];
+  const about = [role && roleName(role), !path.endsWith(label) && retold(label), why && retold(why)];
   const summary = [
     h(`span.badge.${op}`, changeName(op)),
     h("code", plain(retold(path))),

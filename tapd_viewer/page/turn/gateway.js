@@ -36,15 +36,7 @@ export async function gatewayTab(view) {
 }
 
 /** @param {Trace} trace */
-function decisions({
-  route = {},
-  rules = [],
-  features = {},
-  cache_hit,
-  retries = 0,
-  validation,
-  dropped = [],
-}) {
+function decisions({ route = {}, rules = [], features = {}, cache_hit, retries = 0, validation, dropped = [] }) {
   const chips = (/** @type {string[]} */ names) =>
     names.length > 0 &&
     h(
@@ -52,27 +44,20 @@ function decisions({
       names.map((name) => h("code", plain(name))),
     );
   const verdict =
-    validation === "passed"
-      ? h("span.badge.good", t("passed"))
-      : validation && h("span.bad", plain(validation));
+    validation === "passed" ? h("span.badge.good", t("passed")) : validation && h("span.bad", plain(validation));
   /** @type {[string, Child][]} */
   const rows = [
     [t("Route"), chips(Object.values(route).filter(Boolean))],
     [t("Rules that matched"), chips(rules)],
     [t("Code features"), Object.keys(features).length > 0 && jsonTree(features, 0)],
-    [
-      t("Cache"),
-      cache_hit ? h("span.badge.good", t("Cache hit")) : t("Not answered from the cache"),
-    ],
+    [t("Cache"), cache_hit ? h("span.badge.good", t("Cache hit")) : t("Not answered from the cache")],
     [t("Retries"), String(retries)],
     [t("Validation"), verdict],
     [t("Fields left out"), chips(dropped)],
   ];
   return h(
     "dl.fields.ruled.worded",
-    rows.map(([name, value]) =>
-      h("div", h("dt", name), h("dd", value || h("span.faint", t("none")))),
-    ),
+    rows.map(([name, value]) => h("div", h("dt", name), h("dd", value || h("span.faint", t("none"))))),
   );
 }
 
@@ -81,11 +66,7 @@ function stages(all) {
   const total = Math.max(0.001, ...all.map(({ start_ms, ms }) => start_ms + ms));
   return all.map(({ name, start_ms, ms }) => {
     const style = { left: extent(start_ms / total), width: extent(ms / total) };
-    const colour = ["upstream", "backoff"].includes(name)
-      ? "waiting"
-      : name === "reply"
-        ? "streaming"
-        : "tools";
+    const colour = ["upstream", "backoff"].includes(name) ? "waiting" : name === "reply" ? "streaming" : "tools";
     return h(
       "div.stage",
       h("code", name),
@@ -97,10 +78,7 @@ function stages(all) {
 
 /** @param {View} view @param {Exchange} exchange @param {number} attempt */
 function attemptLine(view, { url, status, error, duration_ms }, attempt) {
-  const badge = h(
-    error || (status ?? 500) >= 400 ? "span.badge.bad" : "span.badge.good",
-    status ?? t("Failed"),
-  );
+  const badge = h(error || (status ?? 500) >= 400 ? "span.badge.bad" : "span.badge.good", status ?? t("Failed"));
   const address = view.link({ tab: "raw", options: { attempt: String(attempt) } });
   const about = h("span.about", h("code", plain(url)), error && h("small", plain(error)));
   return h("a.attempt", { href: address }, badge, about, h("span.number", duration(duration_ms)));

@@ -18,29 +18,18 @@ export function roleName(role) {
 
 /** @param {string} state */
 export function stateName(state) {
-  const names = {
-    pending: t("In progress"),
-    complete: t("Complete"),
-    aborted: t("Cut off"),
-    failed: t("Failed"),
-  };
+  const names = { pending: t("In progress"), complete: t("Complete"), aborted: t("Cut off"), failed: t("Failed") };
   return named(names, state);
 }
 
 /** @param {string} kind */
 export function kindName(kind) {
-  return named(
-    { subagent: t("Sub-agent"), side: t("Side call"), compaction: t("Compaction") },
-    kind,
-  );
+  return named({ subagent: t("Sub-agent"), side: t("Side call"), compaction: t("Compaction") }, kind);
 }
 
 /** @param {string} op */
 export function changeName(op) {
-  return named(
-    { added: t("added"), removed: t("removed"), edited: t("edited"), moved: t("moved") },
-    op,
-  );
+  return named({ added: t("added"), removed: t("removed"), edited: t("edited"), moved: t("moved") }, op);
 }
 
 /** @param {string} cause of a cache miss */
@@ -78,10 +67,7 @@ export function shareName(kind) {
 
 /** The tab and options that show the block at `pointer`. @param {Pointer} pointer */
 export function placeOf({ section, index, block = 0 }) {
-  return {
-    tab: section === "messages" ? "conversation" : section,
-    options: { at: `${index}.${block}` },
-  };
+  return { tab: section === "messages" ? "conversation" : section, options: { at: `${index}.${block}` } };
 }
 
 /** @param {Miss} miss */

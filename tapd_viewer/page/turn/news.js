@@ -32,9 +32,7 @@ export function newsTab(view) {
           )
         : replies.blocks([/** @type {Block} */ ({ type: kind, text, tokens: 0 })]),
     );
-    const status =
-      going &&
-      h("p.typing", h("span.pulse"), blocks.length ? t("Streaming") : t("Waiting for the model"));
+    const status = going && h("p.typing", h("span.pulse"), blocks.length ? t("Streaming") : t("Waiting for the model"));
     morph(reply, h("div", drawn, status));
   }
 
@@ -43,17 +41,13 @@ export function newsTab(view) {
     if (pending || news.live.length) return stream(news.live, pending);
     if (!isFinal) {
       const drawn = replies.blocks(news.reply);
-      morph(
-        reply,
-        h("div", drawn.length ? drawn : h("p.faint", t("There is no content in the reply."))),
-      );
+      morph(reply, h("div", drawn.length ? drawn : h("p.faint", t("There is no content in the reply."))));
     }
     isFinal = true;
     if (isAnswered || !news.following) return;
     isAnswered = true;
     const { following } = news;
-    const source = () =>
-      h("a", { href: view.link({ turn: following }) }, t("sent in turn {n}", { n: following }));
+    const source = () => h("a", { href: view.link({ turn: following }) }, t("sent in turn {n}", { n: following }));
     for (const result of news.results) replies.result(result, undefined, source());
   }
 
@@ -73,19 +67,13 @@ function incoming({ news, whole, link }) {
   const skipped = Math.max(0, news.incoming.length - LAST_MESSAGES);
   const results = message("tool", t("Tool results"));
   for (const call of skipped ? [] : news.called) {
-    if (call.type === "tool_call" && answered.has(call.call))
-      append(results, transcript.call(call, false));
+    if (call.type === "tool_call" && answered.has(call.call)) append(results, transcript.call(call, false));
   }
   const sections = transcript.messages(news.incoming.slice(skipped));
-  const earlier = t(
-    "{n} earlier block is in the conversation|{n} earlier blocks are in the conversation",
-    { n: skipped },
-  );
-  const nothing = message(
-    "user",
-    roleName("user"),
-    h("p.faint", t("No message is new in this turn.")),
-  );
+  const earlier = t("{n} earlier block is in the conversation|{n} earlier blocks are in the conversation", {
+    n: skipped,
+  });
+  const nothing = message("user", roleName("user"), h("p.faint", t("No message is new in this turn.")));
   return [
     skipped > 0 && h("a.more", { href: link({ tab: "conversation" }) }, earlier),
     results.children.length > 1 && results,

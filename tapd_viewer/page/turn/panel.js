@@ -1,7 +1,6 @@
 // The open turn. It fetches what its tab needs, and swaps that in only once it is all there.
 
 import { button, fill, h } from "../core/dom.js";
-import { short } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { icon } from "../core/icons.js";
 import { morph } from "../core/morph.js";
@@ -9,13 +8,14 @@ import { ask, Refusal } from "../core/source.js";
 import { iconButton, openMenu } from "../shell/controls.js";
 import { copying, errorState } from "../shell/notices.js";
 import { bodyText, curlCommand } from "./copy.js";
+import { tabStrip } from "./strip.js";
 import { turnAlerts, turnFigures, turnTitle } from "./summary.js";
 import { allTabs } from "./tabs.js";
 
 /** @import { Route } from "../core/route.js" */
 /** @import { LiveBlock, Turn } from "../core/types.js" */
 /** @import { Recording } from "../session/recording.js" */
-/** @import { Sheet, Tab, View } from "./tabs.js" */
+/** @import { Sheet, View } from "./tabs.js" */
 
 /**
  * @typedef {object} Moves
@@ -25,21 +25,26 @@ import { allTabs } from "./tabs.js";
  * @property {() => void} hold stops following the newest turn
  */
 
+const SLOW_MS = 250; // after which the turn on show is dimmed
+
 /** @param {Recording} recording @param {Moves} moves */
 export function turnPanel(recording, { link, visit, step, hold }) {
   const tabs = allTabs();
   /** @type {Route} */
   let route;
-  /** @type {{place: string, stage: string, tab?: Tab, view?: View, sheet?: Sheet}} */
+  /** @type {{place: string, stage: string, view?: View, sheet?: Sheet}} */
   let drawn = { place: "", stage: "" };
   let streamed = { turn: 0, blocks: /** @type {LiveBlock[]} */ ([]) };
-  let [busy, following] = [false, false];
+  let [busy, following, isScrolled] = [false, false, false];
 
   const [title, figures, alerts] = [h("div.title"), h("dl.figures"), h("div.alerts")];
-  const strip = h("div.tabs", { role: "tablist", "aria-label": t("Parts of the turn") });
+  const strip = tabStrip(tabs);
   const content = h("div.content");
   const reading = { onwheel: hold, onpointerdown: hold, onkeydown: hold };
   const body = h("div.scroller", { role: "tabpanel", tabindex: 0, ...reading }, alerts, content);
+  body.onscroll = () => {
+    isScrolled = body.scrollTop > 0;
+  };
 
   /** @param {(view: View) => Promise<string>} text */
   const copier = (text) => copying(() => (drawn.view ? text(drawn.view) : ""));
@@ -71,7 +76,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     "section.panel",
     { "aria-label": t("The open turn") },
     h("div.panel-head", h("div.headline", back, title, actions), figures),
-    strip,
+    strip.element,
     body,
   );
 
@@ -80,17 +85,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     const turn = recording.turn(route.turn);
     const { q, at, base, whole, attempt, tool_named, in: zoom } = route.options;
     const answered = recording.turns.findLast(({ parent }) => parent === route.turn);
-    const place = JSON.stringify([
-      route.turn,
-      route.tab || "new",
-      q,
-      at,
-      base,
-      whole,
-      attempt,
-      tool_named,
-      zoom,
-    ]);
+    const place = JSON.stringify([route.turn, route.tab || "new", q, at, base, whole, attempt, tool_named, zoom]);
     return { place, stage: `${turn?.state}/${answered?.number}/${!recording.findings}`, turn };
   }
 
@@ -98,15 +93,10 @@ export function turnPanel(recording, { link, visit, step, hold }) {
   async function catchUp() {
     if (busy) return;
     busy = true;
-    for (
-      let next = wanted();
-      next.place !== drawn.place || next.stage !== drawn.stage;
-      next = wanted()
-    ) {
-      element.ariaBusy = "true";
+    const slow = setTimeout(() => element.setAttribute("aria-busy", "true"), SLOW_MS);
+    for (let next = wanted(); next.place !== drawn.place || next.stage !== drawn.stage; next = wanted()) {
       try {
-        if (!next.turn)
-          throw new Refusal(404, t("This session has no turn {n}.", { n: route.turn }));
+        if (!next.turn) throw new Refusal(404, t("This session has no turn {n}.", { n: route.turn }));
         await load(next.turn, next.place, next.stage);
       } catch (error) {
         drawn = { place: next.place, stage: next.stage };
@@ -115,6 +105,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       element.dataset.turn = String(next.turn?.number);
       drawHead(next.turn);
     }
+    clearTimeout(slow);
     element.ariaBusy = null;
     busy = false;
   }
@@ -134,8 +125,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       options,
       findings: recording.findings,
       ask: askOfTurn,
-      whole: async (block) =>
-        /** @type {typeof block} */ (await askOfTurn("block", { digest: block.digest })),
+      whole: async (block) => /** @type {typeof block} */ (await askOfTurn("block", { digest: block.digest })),
       link: (to) => link({ turn: turn.number, tab: tab.name, ...to }),
     };
     const stays = place === drawn.place && drawn.sheet;
@@ -143,79 +133,35 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       drawn = { ...drawn, stage, view };
       keepingUp(() => drawn.sheet?.update?.(news, turn.state === "pending"));
     } else {
-      drawn = { place, stage, tab, view, sheet: await tab.draw(view) };
+      drawn = { place, stage, view, sheet: await tab.draw(view) };
       fill(content, drawn.sheet?.element);
       if (!stays) reveal(options.at);
     }
-    if (streamed.turn === turn.number && turn.state === "pending")
-      drawn.sheet?.stream?.(streamed.blocks);
-    drawTabs(offered, view);
+    if (streamed.turn === turn.number && turn.state === "pending") drawn.sheet?.stream?.(streamed.blocks);
+    strip.show(offered, tab, view);
+    body.ariaLabel = tab.label;
   }
 
   /** @param {string} [at] */
   function reveal(at = "pointed") {
     const pointed = content.querySelector(`[data-at="${CSS.escape(at)}"]`);
-    body.scrollTop = 0;
+    if (isScrolled) body.scrollTop = 0;
     pointed?.classList.add("pointed");
     if (pointed instanceof HTMLDetailsElement) pointed.open = true;
-    (pointed ?? content.querySelector("mark"))?.scrollIntoView({
-      block: pointed ? "start" : "center",
-    });
+    (pointed ?? content.querySelector("mark"))?.scrollIntoView({ block: pointed ? "start" : "center" });
   }
 
   /** @param {() => void} change */
   function keepingUp(change) {
     change();
-    if (following && recording.turn(route.turn)?.state === "pending")
-      body.scrollTop = body.scrollHeight;
+    if (following && recording.turn(route.turn)?.state === "pending") body.scrollTop = body.scrollHeight;
   }
 
   /** @param {Turn | undefined} turn */
   function drawHead(turn) {
     morph(title, h("div", turn ? turnTitle(turn) : h("h2", t("Turn {n}", { n: route.turn }))));
     morph(figures, h("dl", turn && turnFigures(turn)));
-    morph(
-      alerts,
-      h(
-        "div",
-        turn && drawn.view && turnAlerts({ ...drawn.view, turn, findings: recording.findings }),
-      ),
-    );
-  }
-
-  /** @param {Tab[]} offered @param {View} view */
-  function drawTabs(offered, { news, link: linkTo }) {
-    /** @type {Record<string, number>} */
-    const counts = { conversation: news.counts.messages, tools: news.counts.tools };
-    const focused = strip.contains(document.activeElement);
-    const links = offered.map(({ name, label, key }) => {
-      const chosen = name === drawn.tab?.name;
-      const about = {
-        role: "tab",
-        "aria-selected": chosen,
-        tabindex: chosen ? 0 : -1,
-        title: `${label} (${key})`,
-      };
-      return h(
-        "a",
-        { href: linkTo({ tab: name }), "data-tab": name },
-        about,
-        label,
-        counts[name] > 0 && h("span.count", short(counts[name])),
-      );
-    });
-    fill(strip, links);
-    body.ariaLabel = drawn.tab?.label ?? null;
-    const current = links.find((each) => each.ariaSelected === "true");
-    if (focused) current?.focus();
-    if (current)
-      strip.scrollLeft = current.offsetLeft - (strip.clientWidth - current.offsetWidth) / 2;
-  }
-
-  /** @param {number} by */
-  function nextTab(by) {
-    const names = [...strip.children].map((each) => each.getAttribute("data-tab") ?? "");
-    visit({ tab: names.at((names.indexOf(drawn.tab?.name ?? "") + by) % names.length) });
+    morph(alerts, h("div", turn && drawn.view && turnAlerts({ ...drawn.view, turn, findings: recording.findings })));
   }
 
   return {
@@ -224,13 +170,9 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       {
         keys: ["ArrowLeft", "ArrowRight"],
         does: t("Previous or next tab"),
-        run: (/** @type {string} */ key) => nextTab(key === "ArrowLeft" ? -1 : 1),
+        run: (/** @type {string} */ key) => visit({ tab: strip.neighbour(key === "ArrowLeft" ? -1 : 1) }),
       },
-      ...tabs.map(({ name, key, label }) => ({
-        keys: [key],
-        does: label,
-        run: () => visit({ tab: name }),
-      })),
+      ...tabs.map(({ name, key, label }) => ({ keys: [key], does: label, run: () => visit({ tab: name }) })),
       { keys: ["Enter"], does: t("Scroll the turn with the arrow keys"), run: () => body.focus() },
       { keys: ["y"], does: t("Copy the request as JSON"), run: copyJson },
       { keys: ["u"], does: t("Copy the request as cURL"), run: copyCurl },

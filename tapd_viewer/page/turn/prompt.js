@@ -19,8 +19,7 @@ import { cacheMark, simpleBlock, weight, words } from "./blocks.js";
 /** @param {View} view @returns {Promise<Sheet>} */
 export async function systemTab({ ask, whole }) {
   const blocks = await ask("system");
-  if (!blocks.length)
-    return { element: emptyState("inbox", t("This request has no system prompt")) };
+  if (!blocks.length) return { element: emptyState("inbox", t("This request has no system prompt")) };
   const body = h("div");
 
   /** @param {Block} block @param {number} index */
@@ -37,11 +36,7 @@ export async function systemTab({ ask, whole }) {
     const text = isText
       ? words(block, whole, 120, preference("system") ? code : markdown)
       : simpleBlock(block, whole, 120);
-    return h(
-      "div",
-      h("section.part", { "data-at": `${index}.0` }, head, h("div.part-body", text)),
-      cacheMark(block),
-    );
+    return h("div", h("section.part", { "data-at": `${index}.0` }, head, h("div.part-body", text)), cacheMark(block));
   }
 
   const choose = (/** @type {string} */ form) => {
@@ -105,11 +100,7 @@ export async function parametersTab({ ask }) {
 /** @param {string} count @param {{tokens: number}[]} parts */
 function summary(count, parts) {
   const tokens = short(parts.reduce((sum, part) => sum + part.tokens, 0));
-  return h(
-    "span.faint.dotted",
-    h("span", count),
-    h("span", t("{count} tokens", { count: `~${tokens}` })),
-  );
+  return h("span.faint.dotted", h("span", count), h("span", t("{count} tokens", { count: `~${tokens}` })));
 }
 
 /** @param {Tool} tool */

@@ -11,11 +11,9 @@ export function squarify(sizes, box) {
   for (let start = 0; start < areas.length; ) {
     const side = Math.min(width, height);
     /** @param {number} sum @param {number} smallest */
-    const worst = (sum, smallest) =>
-      Math.max((side ** 2 * areas[start]) / sum ** 2, sum ** 2 / (side ** 2 * smallest));
+    const worst = (sum, smallest) => Math.max((side ** 2 * areas[start]) / sum ** 2, sum ** 2 / (side ** 2 * smallest));
     let [end, sum] = [start + 1, areas[start]];
-    while (end < areas.length && worst(sum + areas[end], areas[end]) <= worst(sum, areas[end - 1]))
-      sum += areas[end++];
+    while (end < areas.length && worst(sum + areas[end], areas[end]) <= worst(sum, areas[end - 1])) sum += areas[end++];
 
     const [thickness, upright] = [sum / side, width >= height];
     let along = 0;

@@ -21,8 +21,7 @@ export function turnTitle(turn) {
   return [
     h("h2", t("Turn {n}", { n: turn.number })),
     turn.state !== "complete" && h(`span.badge.${tone}`, stateName(turn.state)),
-    turn.kind !== "main" &&
-      h(turn.kind === "subagent" ? "span.badge.agent" : "span.badge", kindName(turn.kind)),
+    turn.kind !== "main" && h(turn.kind === "subagent" ? "span.badge.agent" : "span.badge", kindName(turn.kind)),
     h(
       "span.clipped.faint.dotted",
       turn.model && h("span", plain(turn.model)),
@@ -37,12 +36,8 @@ export function turnFigures(turn) {
   const total = turn.prompt_tokens;
   const parts = promptParts();
   const breakdown = parts.map(([field, , label]) => `${label} ${exact(turn[field])}`).join("\n");
-  const shares = total
-    ? meter(parts.map(([field, name]) => [name, (turn[field] ?? 0) / total]))
-    : null;
-  const reasoning = turn.reasoning
-    ? h("small", t("{count} thinking", { count: short(turn.reasoning) }))
-    : null;
+  const shares = total ? meter(parts.map(([field, name]) => [name, (turn[field] ?? 0) / total])) : null;
+  const reasoning = turn.reasoning ? h("small", t("{count} thinking", { count: short(turn.reasoning) })) : null;
   return [
     figure(t("Tokens in"), [exact(total), shares], breakdown),
     figure(t("Cached"), percent(total ? (turn.cache_read ?? 0) / total : null), breakdown),
@@ -58,8 +53,7 @@ export function turnAlerts({ turn, news, findings, link }) {
   const miss = findings?.misses.find((each) => each.turn === turn.number);
   const compaction = findings?.compactions.find((each) => each.turn === turn.number);
   const loop = findings?.loops.find((each) => each.turns.includes(turn.number));
-  const changes = (options = {}) =>
-    h("a", { href: link({ tab: "diff", options }) }, t("See what changed"));
+  const changes = (options = {}) => h("a", { href: link({ tab: "diff", options }) }, t("See what changed"));
   const status = (turn.status ?? 0) >= 300 ? ` (${turn.status})` : "";
   const price =
     miss &&
@@ -96,20 +90,9 @@ export function turnAlerts({ turn, news, findings, link }) {
         }),
         changes(),
       ),
-    loop &&
-      callout(
-        "warn",
-        "warning",
-        t("Part of a loop"),
-        h("span.sentence", plain(retold(loop.detail))),
-      ),
+    loop && callout("warn", "warning", t("Part of a loop"), h("span.sentence", plain(retold(loop.detail)))),
     !news.readable &&
-      callout(
-        "info",
-        "help",
-        t("An API that tapd does not read"),
-        t("The call is recorded all the same."),
-      ),
+      callout("info", "help", t("An API that tapd does not read"), t("The call is recorded all the same.")),
     ...news.lacks.map((lack) =>
       callout("info", "warning", t("The record is not whole"), h("span.sentence", plain(lack))),
     ),

@@ -36,6 +36,7 @@ import { eventsTab, headersTab, rawTab } from "./wire.js";
  * @property {string} label
  * @property {(view: View) => Sheet | Promise<Sheet>} draw
  * @property {"readable" | "traced"} [needs]
+ * @property {keyof TurnNews["counts"]} [counts]
  * @property {(view: View) => unknown} [awaits] what may come late, and has the tab drawn again
  */
 
@@ -48,6 +49,7 @@ export function allTabs() {
       key: "c",
       label: t("Conversation"),
       draw: conversationTab,
+      counts: "messages",
       needs: "readable",
     },
     { name: "diff", key: "d", label: t("Diff"), draw: diffTab, needs: "readable" },
@@ -65,31 +67,14 @@ export function allTabs() {
       key: "o",
       label: t("Tools"),
       draw: toolsTab,
+      counts: "tools",
       needs: "readable",
       awaits: ({ findings }) => !findings,
     },
-    {
-      name: "parameters",
-      key: "p",
-      label: t("Parameters"),
-      draw: parametersTab,
-      needs: "readable",
-    },
+    { name: "parameters", key: "p", label: t("Parameters"), draw: parametersTab, needs: "readable" },
     { name: "raw", key: "r", label: t("Raw"), draw: rawTab, awaits: ({ turn }) => turn.state },
-    {
-      name: "headers",
-      key: "h",
-      label: t("Headers"),
-      draw: headersTab,
-      awaits: ({ turn }) => turn.state,
-    },
-    {
-      name: "events",
-      key: "v",
-      label: t("Events"),
-      draw: eventsTab,
-      awaits: ({ turn }) => turn.state,
-    },
+    { name: "headers", key: "h", label: t("Headers"), draw: headersTab, awaits: ({ turn }) => turn.state },
+    { name: "events", key: "v", label: t("Events"), draw: eventsTab, awaits: ({ turn }) => turn.state },
     { name: "gateway", key: "g", label: t("Gateway"), draw: gatewayTab, needs: "traced" },
   ];
 }

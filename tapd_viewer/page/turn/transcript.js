@@ -39,8 +39,7 @@ export class Transcript {
       const drawn = this.blocks(blocks, start + index);
       if (!drawn.length) return;
       const speaker = blocks.every(({ type }) => type === "tool_result") ? "tool" : role;
-      if (sections.at(-1)?.dataset.role !== speaker)
-        sections.push(message(speaker, roleName(speaker)));
+      if (sections.at(-1)?.dataset.role !== speaker) sections.push(message(speaker, roleName(speaker)));
       append(sections[sections.length - 1], drawn);
     });
     return sections;
@@ -69,12 +68,7 @@ export class Transcript {
     const isSought = firstSought(JSON.stringify(call.value)) >= 0;
     const card = h(
       "div.block.call",
-      disclosure(
-        "input",
-        title,
-        input,
-        (open && !saysAll(call)) || call.edits.length > 0 || isSought,
-      ),
+      disclosure("input", title, input, (open && !saysAll(call)) || call.edits.length > 0 || isSought),
     );
     const orphan = this.#orphans.get(call.call);
     const outcome = orphan?.querySelector(".result");
@@ -82,11 +76,7 @@ export class Transcript {
       card.append(outcome);
       (orphan.parentElement?.children.length === 2 ? orphan.parentElement : orphan).remove();
       this.#orphans.delete(call.call);
-    } else
-      this.#waiting.set(call.call, [
-        ...(this.#waiting.get(call.call) ?? []),
-        { card, path: call.path },
-      ]);
+    } else this.#waiting.set(call.call, [...(this.#waiting.get(call.call) ?? []), { card, path: call.path }]);
     return card;
   }
 
@@ -98,23 +88,11 @@ export class Transcript {
     const call = this.#waiting.get(result.call)?.shift() ?? this.#waiting.get(result.name)?.shift();
     const draw = (/** @type {string} */ text) => code(text, result.is_error ? "" : call?.path);
     const content = result.blocks.map((block) =>
-      block.type === "text"
-        ? block.text && words(block, this.#whole, this.#lines.result, draw)
-        : this.#block(block),
+      block.type === "text" ? block.text && words(block, this.#whole, this.#lines.result, draw) : this.#block(block),
     );
-    const label = h(
-      "div.label",
-      result.is_error ? [icon("error"), t("Error")] : t("Result"),
-      note,
-      weight(result),
-    );
+    const label = h("div.label", result.is_error ? [icon("error"), t("Error")] : t("Result"), note, weight(result));
     const body = content.some(Boolean) ? content : h("p.faint", t("Empty"));
-    const outcome = h(
-      result.is_error ? "div.result.failed" : "div.result",
-      { "data-at": at },
-      label,
-      body,
-    );
+    const outcome = h(result.is_error ? "div.result.failed" : "div.result", { "data-at": at }, label, body);
     if (call) {
       call.card.append(outcome);
       call.card.after(...[cacheMark(result)].filter((each) => each !== null));
@@ -163,9 +141,7 @@ function inputOf({ value, path, edits }) {
   const fields = Object.entries(value).map(([name, each]) => {
     const language = COMMAND_KEYS.includes(name) ? "sh" : each?.includes?.("\n") ? path : "";
     const drawn =
-      typeof each === "string"
-        ? longText(each, (text) => code(text, language), { lines: 16 })
-        : jsonTree(each, 2);
+      typeof each === "string" ? longText(each, (text) => code(text, language), { lines: 16 }) : jsonTree(each, 2);
     return h("div", h("dt", plain(name)), h("dd", drawn));
   });
   return h("dl.fields", fields);

@@ -21,10 +21,7 @@ const EVENTS_AT_ONCE = 60;
 
 /** @param {View} view @returns {Promise<Sheet>} */
 export async function headersTab(view) {
-  const { method, url, status, transport, request, response } = await view.ask(
-    "headers",
-    sideOf(view),
-  );
+  const { method, url, status, transport, request, response } = await view.ask("headers", sideOf(view));
   const general = [
     [t("URL"), url],
     [t("Method"), method],
@@ -58,11 +55,7 @@ export async function rawTab(view) {
     return body && part(title, h("div.part-body", rawBody(view, name, body)), copier);
   });
   return {
-    element: h(
-      "div",
-      sides(view),
-      parts.some(Boolean) ? parts : emptyState("inbox", t("This call had no body")),
-    ),
+    element: h("div", sides(view), parts.some(Boolean) ? parts : emptyState("inbox", t("This call had no body"))),
   };
 }
 
@@ -71,9 +64,7 @@ export async function eventsTab(view) {
   const { times, names, data } = await view.ask("events", sideOf(view));
   if (!times.length) {
     const title =
-      view.turn.state === "pending"
-        ? t("The events are stored when the reply ends")
-        : t("This reply was not streamed");
+      view.turn.state === "pending" ? t("The events are stored when the reply ends") : t("This reply was not streamed");
     return { element: h("div", sides(view), emptyState("inbox", title)) };
   }
   const last = times[times.length - 1];
@@ -81,17 +72,10 @@ export async function eventsTab(view) {
   /** @param {number} at */
   function row(at) {
     const gap = times[at] - (times[at - 1] ?? 0);
-    const style = {
-      left: extent((times[at] - gap) / (last || 1)),
-      width: extent(gap / (last || 1)),
-    };
+    const style = { left: extent((times[at] - gap) / (last || 1)), width: extent(gap / (last || 1)) };
     const summary = [
       h("span.number", `${exact(times[at])} ms`),
-      h(
-        "span.track",
-        { title: `+${duration(gap)}` },
-        h(at ? "i.streaming" : "i.waiting", { style }),
-      ),
+      h("span.track", { title: `+${duration(gap)}` }, h(at ? "i.streaming" : "i.waiting", { style })),
       h("b.clipped", plain(names[at])),
       h("span.clipped.preview", plain(gistOf(data[at]))),
     ];
@@ -148,10 +132,8 @@ function sides(view) {
     `${n + 1}`,
     attempts > 1 ? t("As sent, attempt {n}", { n: n + 1 }) : t("As sent"),
   ]);
-  const choices = segments(
-    [["0", t("As received")], ...sent],
-    String(sideOf(view).attempt),
-    (attempt) => amend({ attempt }),
+  const choices = segments([["0", t("As received")], ...sent], String(sideOf(view).attempt), (attempt) =>
+    amend({ attempt }),
   );
   return attempts > 0 && h("div.tab-tools", choices);
 }
@@ -176,8 +158,7 @@ function rawBody(view, name, { value, deferred }) {
 
 /** What an event adds if that is plain to see, else its start. @param {string} data */
 function gistOf(data) {
-  const added =
-    /"(?:text|thinking|partial_json|delta|content|arguments)": ?("(?:[^"\\]|\\.){1,200}")/;
+  const added = /"(?:text|thinking|partial_json|delta|content|arguments)": ?("(?:[^"\\]|\\.){1,200}")/;
   return (data.length < 1000 && added.exec(data)?.[1]) || data.slice(0, 200);
 }
 
