@@ -1,6 +1,7 @@
 """Decides how a command's model calls are brought to the proxy, and which hosts are read."""
 
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -46,7 +47,9 @@ def steer(call: Invocation, options: Options, address: str, root: Path) -> Plan:
         _give_base_urls(call, options, plan)
     try:
         if options.chosen_mode == "forward":
-            _give_proxy(call, plan, root / CA_FOLDER)
+            _give_proxy(call, plan, root / CA_FOLDER, plan.intercept)
+        elif options.stand_in:  # no call may get round the base URLs and reach a provider
+            _give_proxy(call, plan, root / CA_FOLDER, VENDORS)
         if plan.variables:
             plan.variables |= restoring_variables(call, list(plan.variables), root / "hooks")
     except (OSError, TapdError) as error:
@@ -63,11 +66,11 @@ def model_hosts(call: Invocation, options: Options) -> list[str]:
     return list(dict.fromkeys(filter(None, [*VENDORS, *map(endpoint, urls), *asked])))
 
 
-def _give_proxy(call: Invocation, plan: Plan, folder: Path) -> None:
+def _give_proxy(call: Invocation, plan: Plan, folder: Path, hosts: Sequence[str]) -> None:
     trust = trust_variables(Authority(folder).certificate_path, call.variables, call.folder)
     wanted = call.agent.forward_variables
     plan.variables |= {name: wanted[name] for name in wanted if name not in call.variables}
-    plan.variables |= trust | proxy_variables(plan.address, plan.intercept, call.variables)
+    plan.variables |= trust | proxy_variables(plan.address, hosts, call.variables)
 
 
 def _give_base_urls(call: Invocation, options: Options, plan: Plan) -> None:

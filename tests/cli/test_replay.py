@@ -31,6 +31,14 @@ def test_a_session_recorded_in_reverse_mode_replays_in_it():
     assert (done.returncode, done.stdout, len(server.seen)) == (0, "hello\n", 1)
 
 
+def test_in_reverse_mode_a_call_that_ignores_the_base_url_is_still_answered():
+    with Planter(mode="reverse", command=["agent"]) as planted:
+        planted.call(REQUEST, saying("hello"))
+    # Asked first, so that a fault here makes no call to the real host.
+    script = f"assert os.environ['HTTPS_PROXY'] == os.environ['ANTHROPIC_BASE_URL']{TRIES}"
+    assert tapd("replay", "last", "--", *python(CLIENT + script)).stdout == "hello\n"
+
+
 def test_a_miss_is_an_api_error_and_a_diff():
     with Planter() as planted:
         planted.call(asking("hi \x1b[2J there"), saying("hello"))

@@ -34,9 +34,15 @@ def assert_the_mock_saw_nothing(verdict, folder):
     assert not (folder / "other.jsonl").exists()
 
 
-@pytest.mark.parametrize("agent", [*AGENTS, "claude --subagent"])
-def test_a_recorded_agent_replays_to_its_end(agent, tmp_path):
-    assert run_agent(agent, tmp_path / "recorded")[0]["done"]
+@pytest.mark.parametrize(
+    ("agent", "mode"),
+    [
+        *((agent, "forward") for agent in [*AGENTS, "claude --subagent"]),
+        *((agent, "reverse") for agent in AGENTS),
+    ],
+)
+def test_a_recorded_agent_replays_to_its_end(agent, mode, tmp_path):
+    assert run_agent(agent, tmp_path / "recorded", f"--mode={mode}")[0]["done"]
     count = len(turns())
     verdict, printed = run_agent(agent, tmp_path / "replayed", "replay", "last")
     assert f"tapd replayed {count} of {count} turns" in printed, printed[-4000:]

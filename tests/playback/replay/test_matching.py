@@ -9,6 +9,7 @@ from tests.support.secrets import noise
 
 ONE, TWO = "0b42856b-5220-4af8-9bc5-9617945a8f0c", "c1160b46-8f33-489b-8ae4-7f3d89f39188"
 TODAY = date.today()
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 def call(call_id, command="make"):
@@ -48,25 +49,26 @@ NOISE = [
     (system, f"Session {ONE}", f"Session {TWO}"),
     (asking, "Today's date is Monday, January 4, 2021.", "Today's date is Friday, May 7, 2021."),
     (asking, "<current_date>2021-01-04</current_date>", "<current_date>2021-06-14</current_date>"),
-    (asking, f"<system-reminder>{ONE}</system-reminder>", f"<system-reminder>{TWO}</system-reminder>"),
+    (lambda each: asking(f"<system-reminder>{each}</system-reminder>"), ONE, TWO),
     (asking, f"use {key(1)}", f"use {key(1)}"),
     (asking, f"use {key(1)}", f"use {key(2)}"),
     (output, "Wall time: 0.1 seconds\nok", "Wall time: 12.0312 seconds\nok"),
     (output, "3 passed in 0.41s", "3 passed in 1.02s"),
     (output, "real\t0m0.571s\nuser\t0m0.160s", "real\t1m2.001s\nuser\t0m0.300s"),
     (output, "✓ adds (12 ms)\nok  \tshop/cart\t0.012s", "✓ adds (7 ms)\nok  \tshop/cart\t0.4s"),
-    (output, '{"chunk_id":"123456","wall_time_seconds":0.1}', '{"chunk_id":"abcdef","wall_time_seconds":2e-05}'),
+    (output, '{"chunk_id":"123456"}', '{"chunk_id":"abcdef"}'),
+    (output, '{"wall_time_seconds":0.1}', '{"wall_time_seconds":2e-05}'),
     (output, "agentId: add6722a5e, at add6722a5e.out", "agentId: a0c1f9b27d, at a0c1f9b27d.out"),
     (output, f"/tmp/{ONE}/x /tmp/tmpab_d1234 PID: 77", f"/tmp/{TWO}/x /tmp/tmp9zk2qq0w PID: 1234"),
     (output, f"{TODAY} 10:00:01,120 started", f"{TODAY} 17:45:09,007 started"),
-    (output, f"4096 {TODAY:%b} {TODAY.day:2} 10:00 src", f"4096 {TODAY:%b} {TODAY.day:2} 11:07 src"),
+    (lambda each: output(f"4096 {TODAY:%b} {TODAY.day:2} {each} src"), "10:00", "11:07"),
     (lambda each: asking("go", metadata={"user_id": each}), "a", "b"),
     (lambda each: asking("go", [call(each)], [result(each, "x")]), "a", "b"),
-    (lambda each: asking([{"type": "text", "text": "go", **each}]), {}, {"cache_control": {"type": "ephemeral"}}),
+    (lambda each: asking([{"type": "text", "text": "go", **each}]), {}, CACHE_MARK),
     (lambda each: both(*each), [("a", "1"), ("b", "2")], [("b", "2"), ("a", "1")]),
     (lambda each: asking("go", tools=list(map(tool, each))), "ab", "ba"),
     (lambda each: asking("go", tools=[tool("a", f"The current year is {each}.")]), 2021, 2022),
-]  # fmt: skip
+]
 
 CONTENT = [
     (asking, "What is 2 + 2?", "What is 2 + 3?"),
