@@ -167,7 +167,7 @@ def test_the_gateways_attempts_and_trace_are_restored(restore):
         attempt = scribe.begin(sent, upstream=True)
         for each in (attempt, call):
             each.answer.begin(200, [], now)
-            each.answer.receive(orjson.dumps(saying("ok")), now)
+            each.answer.receive(json.dumps(saying("ok")).encode(), now)
         scribe.finish(attempt, now + 1)
         scribe.finish(call, now + 1, trace={"rules": ["r"], "stages": []}, attempts=[attempt])
     before = restore()

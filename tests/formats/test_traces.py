@@ -75,6 +75,24 @@ def test_a_source_that_has_grown_goes_on_in_its_thread(tmp_path):
     assert [hit["turn"] for hit in json.loads(run("search", "question 1", "--json").stdout)] == [1]
 
 
+def test_calls_that_are_no_turns_are_not_stored_again_and_a_warm_up_gives_its_context(
+    tmp_path, home
+):
+    first, second = ({"role": "user", "content": text} for text in ("set up", "go"))
+    warm_up = tap_record(1, {"generate": False, "input": [first]}, {"id": "r1", "output": []})
+    turn = tap_record(2, {"previous_response_id": "r1", "input": [second]}, {"id": "r2"})
+    count = tap_record(3)
+    for record in (warm_up, turn):
+        record["request"]["path"] = "/v1/responses"
+    count["request"]["path"] += "/count_tokens"
+    path = save(tmp_path / "t.jsonl", [warm_up, turn, count, warm_up])
+    assert imported(path)["turns"] == 1
+    assert records()[0]["context"]["input"] == [first, second]
+    [segment] = home.glob("sessions/*")
+    stored = segment.read_bytes()
+    assert (imported(path)["known"], segment.read_bytes()) == (1, stored)
+
+
 def test_joined_files_are_sessions_of_their_own_and_repeats_count_once(tmp_path):
     one, two = [tap_record(1), tap_record(2)], [tap_record(1, at=500)]
     outcome = imported(save(tmp_path / "t.jsonl", one + two + one))

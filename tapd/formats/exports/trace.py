@@ -25,6 +25,7 @@ def trace_row(turn: Turn, *, content: bool = False) -> JsonObject:
     """Every row has the same names, and each name one type or null."""
     row, about, trace = turn.row, turn.session.about, turn.trace or {}
     upstream = (turn.attempts or [turn])[-1].request
+    is_local = bool(trace) and not turn.attempts  # the gateway answered by itself
     fields = {
         "requestId": row.name,
         "timestamp": milliseconds(row.started),
@@ -40,7 +41,7 @@ def trace_row(turn: Turn, *, content: bool = False) -> JsonObject:
         "ttftMs": row.ttft_ms,
         "statusCode": row.status,
         "errorType": error_type(turn),
-        "upstreamUrl": upstream.origin + upstream.path.partition("?")[0],
+        "upstreamUrl": None if is_local else upstream.origin + upstream.path.partition("?")[0],
         "cacheHit": bool(row.cache_hit),
         "strategyMatched": trace.get("rules") or [],
         "astFeatures": trace.get("features") or None,

@@ -39,7 +39,7 @@ def read(source: Source) -> Iterator[Found]:
 def _calls(entry: JsonObject, _: bytes) -> Iterator[Found]:
     request, response = entry["request"], entry["response"]
     url, messages = urlsplit(request["url"]), entry.get("_webSocketMessages")
-    method = "WEBSOCKET" if messages else request["method"].upper()
+    method = "WEBSOCKET" if messages else request["method"].strip().upper()
     path = url.path + f"?{url.query}" * bool(url.query)
     dialect = route_of(method, path).dialect
     if not dialect and "_session" not in entry:

@@ -1,20 +1,23 @@
 """Writes the calls that readers find into the store, each once."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tapd.errors import TapdError
 from tapd.formats.imports.found import Found
 from tapd.formats.imports.known import Known
+from tapd.llm.dialect import MALFORMED
 from tapd.llm.jsontext import JsonObject, dumps, loads
 from tapd.record.masking import Masker
 from tapd.record.scribe import Call, Scribe, whose
+from tapd.record.sorting import is_vendor, route_of
 from tapd.store.body import Body
 from tapd.store.history import Store
 
 _OPEN_SESSIONS = 4
+_LARGEST_WARM_UP = 2**19  # it has no history
 _FLUSH_EVERY = 256  # calls
 
 
@@ -34,7 +37,11 @@ class Importer:
     def take(self, calls: Iterable[Found], source: str) -> None:
         """Store those of one source's `calls` that are new."""
         written: set[str] = set()
-        for found in calls:
+        warm_ups: deque[Found] = deque(maxlen=_OPEN_SESSIONS)
+        for found in filter(_is_model_call, calls):
+            if _is_warm_up(found):
+                warm_ups.append(found)  # no turn, so no key: it is stored only for a new one
+                continue
             if found.key in self._unflushed:
                 self.repeated += 1
             elif row := self._known.find(found, written):
@@ -42,7 +49,10 @@ class Importer:
                 self._remember(found.key, row.session, row.number)
             else:
                 written.add(found.trace.id)
-                self._add(self._scribe(found, source), found)
+                scribe = self._scribe(found, source)
+                for each in (*warm_ups, found):
+                    self._add(scribe, each)
+            warm_ups.clear()
         self._flush()
 
     def close(self) -> None:
@@ -108,6 +118,22 @@ class Importer:
     def _close_oldest(self) -> None:
         scribe = self._scribes.pop(next(iter(self._scribes)))
         self.notes += [note for note in scribe.close() if note not in self.notes]
+
+
+def _is_model_call(found: Found) -> bool:
+    sent = found.sent
+    route = route_of(sent.method, sent.path)
+    if route.is_aside or route.dialect or isinstance(sent.body, Body):
+        return not route.is_aside
+    return not is_vendor(sent.origin) or b'"model"' in sent.body
+
+
+def _is_warm_up(found: Found) -> bool:
+    body, dialect = found.sent.body, route_of(found.sent.method, found.sent.path).dialect
+    with suppress(*MALFORMED):
+        if dialect and isinstance(body, bytes) and len(body) < _LARGEST_WARM_UP:
+            return dialect.is_warm_up(loads(body))
+    return False
 
 
 def _begin(scribe: Scribe, found: Found, *, upstream: bool = False) -> Call:

@@ -1,10 +1,11 @@
 """tapd's own JSONL, which restores a session with its id, bytes, times and costs."""
 
+import io
 from binascii import a2b_base64
 from collections.abc import Iterator
 from itertools import chain, repeat
 
-from tapd.formats.imports.documents import body_bytes, exact_body
+from tapd.formats.imports.documents import exact_body
 from tapd.formats.imports.found import (
     JSON,
     Found,
@@ -16,11 +17,19 @@ from tapd.formats.imports.found import (
     read_time,
     turn_key,
 )
+from tapd.formats.imports.source import read_object
+from tapd.formats.imports.walking import Walker, bytes_at
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.record.call import Sent
 from tapd.store.exchange import Headers, read_events
 
 _ENDINGS = ("complete", "aborted", "failed")
+_TRACE_FIELDS: JsonObject = {
+    **dict.fromkeys(("stages", "rules", "dropped"), list),
+    **dict.fromkeys(("features", "route"), dict),
+    "retries": int,
+    "validation": str | None,
+}
 
 
 def is_own(record: JsonObject) -> bool:
@@ -41,8 +50,10 @@ def read(record: JsonObject, text: bytes) -> Iterator[Found]:
     if (cost := record.get("cost_usd")) is not None:
         found.stated["cost_usd"] = float(+cost)
     if record.get("trace") is not None:
-        found.gateway_trace = dict(record["trace"])
-        found.attempts = [_exchange(trace, each, None) for each in record.get("attempts", ())]
+        found.gateway_trace = _gateway_trace(record["trace"])
+        if record.get("attempts"):
+            texts = Walker(io.BytesIO(bytes_at(text, "attempts"))).items()
+            found.attempts = [_exchange(trace, read_object(each), each) for each in texts]
     yield found
 
 
@@ -59,13 +70,24 @@ def _trace(record: JsonObject) -> Trace:
     return Trace.exported(record["session"], **about)
 
 
-def _exchange(trace: Trace, record: JsonObject, text: bytes | None) -> Found:
+def _gateway_trace(trace: JsonObject) -> JsonObject:
+    """Its readers take it to be as the gateway writes it."""
+    kinds = [(trace[name], kind) for name, kind in _TRACE_FIELDS.items() if name in trace]
+    for stage in trace.get("stages", ()):
+        kinds += (stage["name"], str), (stage["ms"], int | float)
+        read_seconds(stage["ms"])
+    if not all(isinstance(value, kind) for value, kind in kinds):
+        raise TypeError
+    return trace
+
+
+def _exchange(trace: Trace, record: JsonObject, text: bytes) -> Found:
     def body_of(side: str) -> bytes:
         if "base64" in record[side]:
             return a2b_base64(record[side]["base64"])
         if "raw" in record[side]:
             return str.encode(record[side]["raw"])
-        return exact_body(record, text, side, "body") if text else body_bytes(record[side]["body"])
+        return exact_body(record, text, side, "body")
 
     request, response = record["request"], record["response"]
     began = read_time(record["timestamp"])
@@ -78,7 +100,7 @@ def _exchange(trace: Trace, record: JsonObject, text: bytes | None) -> Found:
         body_of("request"),
         str(record.get("transport", "http")),
         list(map(str, record.get("lacks", ()))),
-        context=exact_body(record, text, "context") if text else body_bytes(record.get("context")),
+        context=exact_body(record, text, "context"),
     )
     found = Found(trace, "", sent, began + read_seconds(record["duration_ms"]))
     found.status, found.headers = read_status(response["status"]), _headers(response)
