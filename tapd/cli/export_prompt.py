@@ -23,8 +23,9 @@ def export_prompt(
         raise TapdError(f"cannot capture {agent.name}'s prompt: its calls do not pass through tapd")
     if not file or os.path.isdir(file):
         raise TapdError(f"--export-prompt needs the name of a file, or -, not the folder {file!r}")
+    to_stdout = file in ("-", "/dev/stdout")
     with open(os.dup(1), "wb") as stdout:
-        if file == "-":
+        if to_stdout:
             os.dup2(2, 1)  # the command's own output is no part of the prompt
         else:
             stdout.close()
@@ -34,7 +35,7 @@ def export_prompt(
             with closing(Store(run.root)) as store:
                 if not store.session_ids(run.id):
                     raise TapdError("no prompt was seen, so none was written")
-                if file == "-":
+                if to_stdout:
                     write_session("prompt-md", store.session(run.id), stdout)
                 else:
                     trace = write_prompt(store.session(run.id), Path(file))

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.launching import CLIENT, provider, python, tapd
 from tests.support.recording import Planter, asking, saying
+from tests.support.shared import SHARED, needs_shared
 
 REQUEST = {"model": "claude-sonnet-4-5", "messages": [{"role": "user", "content": "hi"}]}
 TRIES = """
@@ -74,3 +75,21 @@ def test_a_session_that_cannot_be_replayed_is_refused(name, cause):
     done = tapd("replay", name, "--", "echo", "ran")
     assert (done.returncode, done.stdout) == (1, "")
     assert cause in done.stderr
+
+
+@needs_shared
+def test_a_claude_tap_trace_replays_as_streams_also_by_way_of_har(tmp_path):
+    trace = SHARED / "claude-tap-samples" / "trace.jsonl"
+    script = f"""
+import json, urllib.request
+for line in open({str(trace)!r}):
+    body = json.dumps(json.loads(line)["request"]["body"]).encode()
+    print(urllib.request.urlopen("https://api.anthropic.com/v1/messages", body).readline())
+"""
+    other = {"TAPD_HOME": str(tmp_path / "other")}
+    tapd("import", trace)
+    tapd("export", "last", "-o", tmp_path / "session.har")
+    tapd("import", tmp_path / "session.har", env=other)
+    for variables in ({}, other):
+        done = tapd("replay", "last", "--", *python(script), env=variables)
+        assert (done.returncode, done.stdout.count("event: message_start")) == (0, 3), done.stderr
