@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from base64 import b64encode
 from pathlib import Path
 from string import Template
 
@@ -17,7 +18,9 @@ _EXPORT = re.compile(r"^export ((?:async function|function|const|class) (\w+))",
 def document(head: str, body: str = "") -> str:
     languages = {path.stem: orjson.loads(path.read_bytes()) for path in _files("languages/*.json")}
     embedded = orjson.dumps(languages).decode().replace("<", "\\u003c")
-    return Template(_read("index.html")).substitute(head=head, body=body, languages=embedded)
+    icon = b64encode((PAGE / "icon.png").read_bytes()).decode()
+    page = Template(_read("index.html"))
+    return page.substitute(head=head, body=body, languages=embedded, icon=icon)
 
 
 def styles() -> str:

@@ -17,6 +17,7 @@ import { splitter } from "./splitter.js";
 /** @import { Route } from "../core/route.js" */
 /** @import { Screen } from "../core/types.js" */
 
+const LIST_WAIT_MS = 60;
 const LASTING = [...FILTERS, "side"]; // the options that stay from turn to turn
 
 /** @param {string} name @returns {Screen} */
@@ -74,10 +75,12 @@ export function sessionScreen(name) {
     const turn = route.turn || turns[turns.length - 1].number;
     const moved = turn !== selected;
     selected = turn;
-    side.select(turn, moved || !changed);
     listedWith = listing;
     if (moved && session.running) watch(interest);
-    panel.show({ ...route, turn }, !route.turn);
+    // The list waits a moment for the turn, so that a move is one frame and not two.
+    const shown = panel.show({ ...route, turn }, !route.turn);
+    const moment = new Promise((resolve) => setTimeout(resolve, LIST_WAIT_MS));
+    Promise.race([shown, moment]).then(() => side.select(selected, moved || !changed));
   }
 
   function interest() {

@@ -180,8 +180,9 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     /** @param {Route} place @param {boolean} isFollowing */
     show(place, isFollowing) {
       [route, following] = [place, isFollowing];
-      catchUp();
+      const shown = catchUp();
       if (!busy) drawHead(recording.turn(route.turn));
+      return shown;
     },
     /** @param {number} turn @param {LiveBlock[]} blocks */
     stream(turn, blocks) {
