@@ -1,6 +1,5 @@
 """Looks for whatever would keep a command's calls from being recorded, without running it."""
 
-import re
 import shutil
 import socket
 import ssl
@@ -10,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tapd.agents.hosts import VENDORS, endpoint
+from tapd.agents.hosts import VENDORS
 from tapd.agents.model import Invocation
 from tapd.config import read_config
 from tapd.errors import TapdError
@@ -21,6 +20,7 @@ from tapd.launch.steering import CA_FOLDER
 from tapd.launch.trust import CA_VARIABLES
 from tapd.launch.variables import is_loopback, unchainable, users_proxy
 from tapd.net.authority import Authority
+from tapd.net.corporate import read_proxy
 from tapd.net.listener import listen
 
 LOW_SPACE = 100 << 20
@@ -96,12 +96,13 @@ def _proxy(call: Invocation) -> Finding:
     if cause := unchainable(call.variables):
         return Finding("proxy", "problem", cause)
     # The URL may hold a password, so only its host and port are shown.
-    if not (where := endpoint(f"{url.partition('://')[0]}://{re.split('://|@', url)[-1]}")):
-        return Finding("proxy", "problem", f"{name} is not a URL: write http://HOST:PORT")
-    host, _, port = where.rpartition(":")
-    host = host.strip("[]")
     try:
-        socket.create_connection((host, int(port)), timeout=3).close()
+        origin = read_proxy(url, name).origin
+    except TapdError:
+        return Finding("proxy", "problem", f"{name} is not a URL: write http://HOST:PORT")
+    host, where = origin.host, origin.address
+    try:
+        socket.create_connection((host, origin.port), timeout=3).close()
     except OSError as error:
         fix = "unset it if an earlier `tapd proxy` left it" if is_loopback(host) else "correct it"
         cause = error.strerror or str(error)

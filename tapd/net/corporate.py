@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 
 from tapd.errors import TapdError
 from tapd.wire.http import ProtocolError
-from tapd.wire.origin import Origin, parse_url
+from tapd.wire.origin import Origin, parse_authority, parse_url
 
 # The agent may rely on any of these, so tapd must trust upstream whatever they name.
 CA_VARIABLES = (
@@ -23,6 +23,7 @@ CA_VARIABLES = (
     "CODEX_CA_CERTIFICATE",
 )
 
+_SOCKS_PORT = 1080
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -30,7 +31,15 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 class CorporateProxy(NamedTuple):
     origin: Origin
-    authorization: str  # a whole field line, or nothing
+    login: tuple[bytes, bytes] | None  # a user and a password
+    is_socks: bool
+
+    @property
+    def authorization(self) -> str:
+        """A whole field line, or nothing."""
+        if not self.login:
+            return ""
+        return f"Proxy-Authorization: Basic {b64encode(b':'.join(self.login)).decode()}\r\n"
 
 
 def proxy_for(origin: Origin, environ: Mapping[str, str]) -> CorporateProxy | None:
@@ -40,7 +49,7 @@ def proxy_for(origin: Origin, environ: Mapping[str, str]) -> CorporateProxy | No
             exempt = re.split(r"[,\s]+", _variable(environ, "no_proxy").lower())
             if _is_loopback(origin.host) or any(_exempts(entry, origin) for entry in exempt):
                 return None
-            return _read_proxy(url, name.upper())
+            return read_proxy(url, name.upper())
     return None
 
 
@@ -56,18 +65,19 @@ def _variable(environ: Mapping[str, str], name: str) -> str:
     return (environ.get(name) or environ.get(name.upper(), "")).strip()
 
 
-def _read_proxy(url: str, variable: str) -> CorporateProxy:
+def read_proxy(url: str, variable: str) -> CorporateProxy:
     scheme, _, rest = url.partition("://") if "://" in url else ("http", "", url)
     credentials, _, address = rest.rpartition("@")
+    is_socks = scheme.lower() in ("socks", "socks5", "socks5h")
     try:
-        origin, _, _ = parse_url(f"{scheme}://{address}")
+        if is_socks:
+            origin = parse_authority(address.rstrip("/"), "http", _SOCKS_PORT)
+        else:
+            origin, _, _ = parse_url(f"{scheme}://{address}")
     except ProtocolError as error:
-        raise TapdError(f"{variable} must name an HTTP proxy: {error}") from error
-    if not credentials:
-        return CorporateProxy(origin, "")
-    user, _, password = credentials.partition(":")
-    token = b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-    return CorporateProxy(origin, f"Proxy-Authorization: Basic {token}\r\n")
+        raise TapdError(f"{variable} must name an HTTP or SOCKS5 proxy: {error}") from error
+    user, _, password = map(unquote_to_bytes, credentials.partition(":"))
+    return CorporateProxy(origin, (user, password) if credentials else None, is_socks)
 
 
 def _is_loopback(host: str) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tapd.errors import TapdError
-from tapd.net import tcp
+from tapd.net import socks, tcp
 from tapd.net.corporate import CorporateProxy, proxy_for, upstream_context
 from tapd.net.link import Link
 from tapd.wire.http import ProtocolError, write_request_head
@@ -91,7 +91,9 @@ class Dialer:
     async def _prepare(
         self, link: Upstream, origin: Origin, proxy: CorporateProxy | None, *, blind: bool
     ) -> None:
-        if proxy and (blind or origin.scheme == "https"):
+        if proxy and proxy.is_socks:
+            await socks.ask_for_connection(link, origin, proxy)
+        elif proxy and (blind or origin.scheme == "https"):
             await _ask_for_tunnel(link, origin, proxy)
         elif proxy:
             link.next_proxy = NextProxy(origin, proxy.authorization)

@@ -41,8 +41,8 @@ def test_the_variable_is_chosen_by_scheme_and_lower_case_wins():
     assert chosen("http://x", **environ) == "http://c:3128"
 
 
-@pytest.mark.parametrize("url", ["socks5://me:hunter2@p:1", "http://me:hunter2@p:port"])
+@pytest.mark.parametrize("url", ["socks4://me:hunter2@p:1", "http://me:hunter2@p:port"])
 def test_a_proxy_that_cannot_be_used_is_not_gone_round_and_shows_no_password(url):
-    with pytest.raises(TapdError, match="HTTPS_PROXY must name an HTTP proxy") as error:
+    with pytest.raises(TapdError, match="HTTPS_PROXY must name an HTTP or SOCKS5 proxy") as error:
         chosen("https://x", HTTPS_PROXY=url)
     assert "hunter2" not in str(error.value)
