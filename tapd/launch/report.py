@@ -40,6 +40,8 @@ def why_empty(call: Invocation, report: Report, mode: str) -> Iterator[str]:
             f"Either none was made, or the client ignores {ignored or 'the base URL it was given'}:"
             f" then try `--mode {other}`, or ask `tapd doctor -- COMMAND`."
         )
+        if mode == "forward":
+            yield "A model server on this machine is recorded with `--intercept localhost:PORT`."
     yield from bypasses(call)
     if call.agent.advice:
         yield call.agent.advice

@@ -21,6 +21,8 @@ from tapd.net.authority import Authority
 
 CA_FOLDER = "ca"
 
+_LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
+
 
 def local_url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
@@ -63,7 +65,14 @@ def steer(call: Invocation, options: Options, address: str, root: Path) -> Plan:
 def model_hosts(call: Invocation, options: Options) -> list[str]:
     urls = [*urls_in_variables(call), *urls_in_settings(call), options.target or ""]
     asked = [endpoint(host) or host.strip().lower() for host in options.intercept]
-    return list(dict.fromkeys(filter(None, [*VENDORS, *map(endpoint, urls), *asked])))
+    hosts = filter(None, [*VENDORS, *map(endpoint, urls), *asked])
+    return list(dict.fromkeys(name for host in hosts for name in _spellings(host)))
+
+
+def _spellings(pattern: str) -> list[str]:
+    """A local server is one server, whichever name for this machine a client calls it by."""
+    host, _, port = pattern.rpartition(":")
+    return [f"{name}:{port}" for name in _LOCAL_NAMES] if host in _LOCAL_NAMES else [pattern]
 
 
 def _give_proxy(call: Invocation, plan: Plan, folder: Path, hosts: Sequence[str]) -> None:

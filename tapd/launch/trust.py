@@ -1,8 +1,10 @@
 """Adds tapd's CA to whatever the user's programs trust already."""
 
 import os
+import time
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 _SYSTEM_BUNDLES = (
@@ -16,6 +18,8 @@ _SYSTEM_BUNDLES = (
 _ADDING = {"NODE_EXTRA_CA_CERTS": (), "CODEX_CA_CERTIFICATE": ("SSL_CERT_FILE",), "DENO_CERT": ()}
 _REPLACING = {"SSL_CERT_FILE": (), "REQUESTS_CA_BUNDLE": ("CURL_CA_BUNDLE",)}
 _OUTRANKING = ("CURL_CA_BUNDLE", "AWS_CA_BUNDLE")  # these matter only where the user has set them
+
+_ORPHANS_KEPT = 7 * 86400  # seconds
 
 CA_VARIABLES = (*_ADDING, *_REPLACING, *_OUTRANKING)
 
@@ -42,11 +46,11 @@ def system_bundle() -> str:
     return certifi.where()
 
 
-def keep_file(folder: Path, suffix: str, content: bytes) -> Path:
-    """A file named by its content. It is never removed, as programs that outlive tapd read it."""
+def keep_file(folder: Path, identity: bytes, suffix: str, content: bytes) -> Path:
+    """A file whose name depends on `identity` alone, as programs that outlive tapd read it."""
     # Checksums, because hashlib takes longer to import than all of this takes to run.
-    path = folder / f"{zlib.crc32(content):08x}{zlib.adler32(content):08x}{suffix}"
-    if not path.exists():
+    path = folder / f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}{suffix}"
+    if not path.exists() or path.read_bytes() != content:
         folder.mkdir(mode=0o700, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}")
         try:
@@ -65,5 +69,20 @@ def _extended(source: Path, certificate: Path) -> Path:
     except OSError:
         return certificate  # it gave them no roots either; `tapd doctor` points it out
     ours = certificate.read_bytes()
+    if ours in roots and source.is_file():
+        return source
     # Ours last: OpenSSL passes over a byte order mark only at the start of a file.
-    return keep_file(certificate.parent / "bundles", ".pem", roots + b"\n" + ours)
+    bundle = keep_file(certificate.parent / "bundles", bytes(source), ".pem", roots + b"\n" + ours)
+    if not (link := bundle.with_suffix(".source")).is_symlink():
+        with suppress(OSError):
+            link.symlink_to(source)
+            _remove_orphans(bundle.parent)
+    return bundle
+
+
+def _remove_orphans(folder: Path) -> None:
+    """A bundle goes when its source has gone, and no run is likely to be using it still."""
+    for link in folder.glob("*.source"):
+        if not link.exists() and link.lstat().st_mtime < time.time() - _ORPHANS_KEPT:
+            link.with_suffix(".pem").unlink(missing_ok=True)
+            link.unlink()

@@ -41,9 +41,9 @@ def users_proxy(theirs: Mapping[str, str]) -> tuple[str, str] | None:
 def unchainable(theirs: Mapping[str, str]) -> str:
     """Why tapd cannot go on through the user's proxy, if it cannot."""
     name, url = users_proxy(theirs) or ("", "http://")
-    if url.lower().startswith(("http://", "https://")):
+    if url.lower().startswith(("http://", "https://", "socks://", "socks5://", "socks5h://")):
         return ""
-    return f"tapd cannot chain to {name}, which is not an HTTP proxy: name one in HTTPS_PROXY"
+    return f"tapd cannot chain to {name}, which is no HTTP or SOCKS5 proxy: name one instead"
 
 
 def points_at(url: str, port: int) -> bool:
@@ -98,7 +98,7 @@ def restoring_variables(call: Invocation, changed: Iterable[str], folder: Path) 
         script = f'if [ -n "${{{marker}:-}}" ]; then {script}; fi'
     if earlier := theirs.get(hook):
         script += f"; if [ -r {quote(earlier)} ]; then . {quote(earlier)}; fi"
-    return {hook: str(keep_file(folder, ".sh", _HOOK)), _RESTORE: script}
+    return {hook: str(keep_file(folder, _HOOK, ".sh", _HOOK)), _RESTORE: script}
 
 
 def _exemptions(theirs: Mapping[str, str]) -> list[str]:

@@ -92,7 +92,7 @@ def test_the_upstream_that_the_user_configured_is_read(planned, command, files, 
 def test_a_local_model_server_is_proxied_and_only_its_port_is_read(planned):
     env = {"OPENAI_BASE_URL": "http://localhost:11434/v1", "NO_PROXY": "127.0.0.0/8,git.corp"}
     plan = planned("qwen", env=env)
-    assert plan.intercept[len(VENDORS) :] == ["localhost:11434"]
+    assert plan.intercept[len(VENDORS) :] == ["localhost:11434", "127.0.0.1:11434", "[::1]:11434"]
     assert plan.variables["NO_PROXY"] == plan.variables["no_proxy"] == "git.corp"
 
 
@@ -226,3 +226,8 @@ def test_the_shell_of_an_agents_tools_gets_the_users_environment_back(planned, t
 
     assert seen(given)["HTTPS_PROXY"] == ADDRESS  # as in a script that starts the agent
     assert seen(given | {"GEMINI_CLI": "1"}) == seen(theirs | {"GEMINI_CLI": "1"})
+
+
+def test_behind_a_socks5_proxy_the_command_is_recorded(planned):
+    plan = planned("claude", env={"ALL_PROXY": "socks5://127.0.0.1:1080"})
+    assert (plan.variables["HTTPS_PROXY"], plan.problems) == (ADDRESS, [])
