@@ -10,8 +10,10 @@ from pathlib import Path
 from tapd.store import home, live
 from tapd.store.rows import Totals, TurnRow
 
-VERSION = 2
+VERSION = 3
 BUCKET = 900  # seconds; every time zone's midnight falls on a quarter of an hour
+
+OPEN_PRICE = "cost_usd IS NULL AND input IS NOT NULL OR priced_by IS NOT NULL"
 
 # What one turn adds to each of `Totals`.
 _BILLED = ("input", "cache_read", "cache_write", "output", "reasoning")
@@ -52,8 +54,10 @@ def _schema() -> str:
         key INTEGER PRIMARY KEY AUTOINCREMENT,
         session INTEGER,  -- with no type, a join on it could use no index
         {", ".join(TurnRow._fields[1:])}, retries,
+        priced_by,  -- the version of the settings, for a cost that was not recorded
         changed_at, UNIQUE (session, number)
     );
+    CREATE INDEX open_prices ON turns (priced_by) WHERE {OPEN_PRICE};
     CREATE TABLE spend (
         session INTEGER, bucket, model, {", ".join(Totals._fields)},
         PRIMARY KEY (session, bucket, model)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tapd.errors import TapdError
 from tapd.store import home, live
 from tapd.store.catalog import Catalog, is_corrupt
+from tapd.store.repricing import reprice
 from tapd.store.rows import SessionRow, Totals, TurnRow
 
 if TYPE_CHECKING:  # listing sessions needs no decoder, and should not pay for importing one
@@ -37,6 +38,7 @@ class Store:
                 raise TapdError(f"cannot open the store: {error}; check TAPD_HOME") from None
             self.catalog.detach()
         self.refresh()
+        reprice(self)
 
     def close(self) -> None:
         self.catalog.close()
@@ -53,6 +55,7 @@ class Store:
         if not self.catalog.detached:
             self.catalog.discard()
         self.refresh()
+        reprice(self)
 
     def sessions(self, limit: int | None = None, only: str | None = None) -> list[SessionRow]:
         """The newest first; or `only` the one with that id."""
@@ -79,13 +82,15 @@ class Store:
 
     def resolve(self, name: str) -> str:
         """The id of the session that `name` stands for: an id, a unique prefix or `last`."""
-        name = name.strip().lower()
+        written, name = name, name.strip().lower()
         found = self.session_ids("" if name == "last" else name) if name else []
         if len(found) == 1 or (found and name == "last"):
             return found[0]
         if found:
             some = ", ".join(found[:3])
             raise TapdError(f"{len(found)} sessions start with {name!r} ({some}): type more of it")
+        if os.path.isfile(written):
+            raise TapdError(f"{written} is a file, not a session: `tapd import` makes one of it")
         if ":" in name:
             raise TapdError(
                 f"{name!r} names a turn: give its session, without the colon and number"
