@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tapd.llm.dialect import MALFORMED, Delta, Dialect
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, limit_passed
 from tapd.llm.model import Reply
 from tapd.llm.streams import EventReader, StreamEvent, event_reader
 from tapd.record.masking import Masker
@@ -24,6 +24,7 @@ MAX_RESPONSE = 128 * 2**20
 MAX_EVENTS = 500_000
 
 _BATCH_PIECES, _BATCH_BYTES = 1024, 2**14  # past these, reading does not wait
+_SLICE = 2**18
 _SNIFFED = 32  # bytes that tell a stream from a document
 _SHOWN_LIVE = ("text", "thinking", "tool_input")
 
@@ -63,6 +64,10 @@ class Answer:
 
     def receive(self, data: bytes, time: float) -> None:
         """Take in more of the body, less its content coding. It is read when it is asked about."""
+        if len(data) > _SLICE:  # so that no limit is overshot by much
+            for at in range(0, len(data), _SLICE):
+                self.receive(data[at : at + _SLICE], time)
+            return
         if self.size + len(data) > MAX_RESPONSE:
             self._give_up(f"it is longer than {MAX_RESPONSE >> 20} MB")
         if data and not self._full:
@@ -74,12 +79,25 @@ class Answer:
             if len(self._arrivals) >= _BATCH_PIECES or len(data) >= _BATCH_BYTES:
                 self._read_on()
 
+    def emptied(self, reason: str) -> "Answer":
+        """The same without its body, for when that cannot be stored."""
+        empty = Answer(None, self._began)
+        empty.status, empty.headers, empty.head_ms = self.status, self.headers, self.head_ms
+        empty.lacks.append(f"the response's body: {reason}")
+        return empty
+
     def elapsed_ms(self, time: float) -> int:
         return max(0, round((time - self._began) * 1000))
 
     @property
     def streamed(self) -> bool:
         return bool(self._events)
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether a model has sent nothing, or nothing but keep-alives."""
+        spoken = (event.data and event.name != "ping" for event in self._events)
+        return bool(self._dialect) and not any(spoken) and not any(map(bytes.strip, self._unread))
 
     @property
     def finished(self) -> bool:
@@ -117,6 +135,8 @@ class Answer:
         else:
             events = list(read_events(self.content_type, body)) if self._events else []
             message = read_message(self._dialect, body, events)
+        if message is None and self._dialect and (limit := limit_passed(body)):
+            self.lacks.append(f"a reading of the response, which is kept raw: {limit}")
         return Masked(body, message, read_reply(self._dialect, message))
 
     def _read_on(self, *, ended: bool = False) -> None:

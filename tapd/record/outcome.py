@@ -1,5 +1,8 @@
 """How a call ended: complete, aborted (cut off) or failed (no reply), and why."""
 
+from contextlib import suppress
+
+from tapd.llm.dialect import MALFORMED
 from tapd.llm.dialects.reading import read_error
 from tapd.record.answer import Answer, Masked
 from tapd.store.indexing import INTERRUPTED
@@ -18,7 +21,9 @@ def outcome_of(answer: Answer, masked: Masked, broke_off: str) -> tuple[State, s
     if reply and reply.error:
         return "failed", reply.error[:_MAX_ERROR]
     if answer.status >= 300:
-        stated = read_error(masked.message) if masked.message else None
+        stated = None
+        with suppress(*MALFORMED):
+            stated = read_error(masked.message) if masked.message else None
         text = stated or " ".join(masked.body[:300].decode(errors="replace").split())
         return "failed", f"HTTP {answer.status}: {text[:_MAX_ERROR]}".removesuffix(": ")
     if answer.finished:  # clients often hang up between the last event and the end of the body
@@ -28,4 +33,6 @@ def outcome_of(answer: Answer, masked: Masked, broke_off: str) -> tuple[State, s
     understood = reply and (reply.id or reply.blocks or reply.usage)
     if answer.streamed and understood and not answer.lacks:
         return "aborted", "the stream ended before the reply did"
+    if answer.is_silent and not answer.lacks:
+        return "aborted", "the response ended before the reply began"
     return "complete", ""

@@ -36,6 +36,16 @@ class SessionWriter:
 
     def __init__(self, root: Path, session_id: str, about: JsonObject) -> None:
         home.prepare(root)
+        path = home.segment_path(root, session_id)
+        is_new = not path.exists()
+        try:
+            self._open(root, session_id, about)
+        except OSError:
+            if is_new:  # or a full disk would leave an empty session, to be taken for `last`
+                path.unlink(missing_ok=True)
+            raise
+
+    def _open(self, root: Path, session_id: str, about: JsonObject) -> None:
         self._root, self._id = root, session_id
         self._segment = Appender(home.segment_path(root, session_id))
         live.mark(root, session_id)

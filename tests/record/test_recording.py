@@ -184,3 +184,20 @@ def test_the_gateways_calls_upstream_go_into_the_callers_turn(relay):
     assert (turn.attempts[1].request_json, turn.trace) == (asking("sent"), {"rules": ["a"]})
     assert (turn.row.model, session.row.totals.retries) == ("claude-sonnet-4-5", 1)
     assert list(session.asides()) == []
+
+
+@pytest.mark.parametrize("body", [b"", b": waiting\n\n", sse([{"type": "ping"}] * 3)])
+def test_a_stream_that_ends_before_any_reply_is_cut_off(relay, body):
+    relay.answer(relay.ask(asking("hi")), body, headers=SSE)
+    row = relay.close().turn(1).row
+    assert (row.state, row.error) == ("aborted", "the response ended before the reply began")
+
+
+def test_a_disk_that_is_full_from_the_start_leaves_no_empty_session(relay, home, monkeypatch):
+    def refuse(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.pwrite", refuse)
+    relay.answer(relay.ask(asking("hi")), saying("hello"))
+    assert "1 call could not be stored" in relay.recording.close()[0]
+    assert not list(home.glob("sessions/*"))
