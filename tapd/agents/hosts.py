@@ -68,6 +68,7 @@ VENDORS = (
     "cli-chat-proxy.grok.com",
     "api.githubcopilot.com",
     "api.*.githubcopilot.com",
+    "copilot-api.*.ghe.com",
     "opencode.ai",
     "portal.qwen.ai",
     "api?.qoder.sh",

@@ -1,6 +1,7 @@
 """`tapd [OPTIONS] -- COMMAND`, and what it shares with the other commands that run the proxy."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -57,7 +58,18 @@ def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
     return steering_options(recording)
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+class _Run(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        meant_for_agent = "" if "--" in args else shlex.join(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if not meant_for_agent:
+                raise
+            ctx.fail(f"{error.message} For the agent's own, write `tapd -- {meant_for_agent}`.")
+
+
+@click.command(cls=_Run, context_settings={"allow_interspersed_args": False})
 @proxy_options
 @click.option(
     "--export-prompt",

@@ -15,7 +15,7 @@ from tapd.errors import TapdError
 from tapd.insight.blocks import as_text
 from tapd.insight.details import session_details, turn_details
 from tapd.store.exchange import Exchange
-from tapd.store.session import Turn
+from tapd.store.session import Session, Turn
 
 _ROLE_STYLES = {"user": "bold green", "assistant": "bold blue"}
 _STAGE_BAR = 30
@@ -26,8 +26,11 @@ _STAGE_BAR = 30
 @click.option("--full", is_flag=True, help="A turn's whole request, with nothing cut short.")
 @click.option("--raw", type=click.Choice(["request", "response"]), help="That body's bytes.")
 @click.option("--upstream", is_flag=True, help="With --raw: the gateway's own call upstream.")
+@click.option("--asides", is_flag=True, help="A session's calls that are no turns.")
 @json_option
-def show(name: str, full: bool, raw: str | None, upstream: bool, as_json: bool) -> None:
+def show(
+    name: str, full: bool, raw: str | None, upstream: bool, asides: bool, as_json: bool
+) -> None:
     """Print a session turn by turn, or what is new in one turn.
 
     \b
@@ -38,6 +41,9 @@ def show(name: str, full: bool, raw: str | None, upstream: bool, as_json: bool) 
     store = open_store()
     if raw:
         _print_raw(store.turn(name), raw, upstream)
+        return
+    if asides:
+        _print_asides(store.session(name), as_json)
         return
     is_turn = ":" in name
     details = (
@@ -65,6 +71,25 @@ def _print_raw(turn: Turn, part: str, upstream: bool) -> None:
         say(body.decode(errors="backslashreplace"))
     else:
         click.echo(body, nl=False)
+
+
+def _print_asides(session: Session, as_json: bool) -> None:
+    from tapd.formats.exports.jsonl import exchange_record
+
+    records = list(map(exchange_record, session.asides()))
+    if as_json:
+        print_json(records)
+        return
+    rows: list[Line] = [
+        [
+            cells.local_time(record["timestamp"], "%H:%M:%S"),
+            str(record["response"]["status"] or "-"),
+            record["request"]["method"],
+            record["upstream_base_url"] + record["request"]["path"],
+        ]
+        for record in records
+    ]
+    print_lines(table(["time", ">status", "method", "~url"], rows))
 
 
 def session_lines(session: dict[str, Any]) -> Iterator[Line]:

@@ -137,8 +137,8 @@ def test_a_new_run_takes_its_port_back_from_a_lingering_relay(upstream, tmp_path
     assert again.stdout == "hello\n" and "still running" in again.stderr
 
 
-def test_behind_a_socks_proxy_the_command_is_left_alone_and_the_user_is_told():
-    done = tapd("--", "env", env={"ALL_PROXY": "socks5://127.0.0.1:1"})
+def test_behind_a_socks4_proxy_the_command_is_left_alone_and_the_user_is_told():
+    done = tapd("--", "env", env={"ALL_PROXY": "socks4://127.0.0.1:1"})
     assert "\nHTTPS_PROXY=" not in done.stdout and "cannot chain to ALL_PROXY" in done.stderr
 
 
@@ -190,6 +190,11 @@ def test_old_sessions_go_only_when_asked(upstream, home):
     assert kept_after() == 3
     (home / "config.toml").write_text("[retention]\nkeep_sessions = 1")
     assert kept_after() == 1
+
+
+def test_an_agents_option_given_to_tapd_is_answered_with_the_line_to_type():
+    done = tapd("--model", "opus", "-p", "two words")
+    assert done.returncode == 2 and "`tapd -- --model opus -p 'two words'`" in done.stderr
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

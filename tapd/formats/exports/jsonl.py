@@ -28,18 +28,24 @@ def _record(turn: Turn) -> JsonObject:
         **{name: listed[name] for name in _OF_THE_ROW},
         "request_id": turn.row.name,
         "model": turn.row.model or None,
-        "reply": turn.reply and _reply(turn.reply),
+        "reply": _reply(turn.reply) if turn.reply else _reply_so_far(turn),
         "capture": _capture(turn.session),
-        **_exchange(turn),
+        **exchange_record(turn),
     }
     if turn.trace is not None:
-        record |= {"trace": turn.trace, "attempts": list(map(_exchange, turn.attempts))}
+        record |= {"trace": turn.trace, "attempts": list(map(exchange_record, turn.attempts))}
     return record
 
 
 def _reply(reply: Reply) -> JsonObject:
     calls = [{"id": call.id, "name": call.name, "input": call.input} for call in reply.tool_calls]
     return {"text": reply.text, "tool_calls": calls, "stop": reply.stop}
+
+
+def _reply_so_far(turn: Turn) -> JsonObject | None:
+    blocks = [] if turn.response else turn.live_reply()
+    text = "".join(block.text for block in blocks if block.kind == "text")
+    return {"text": text, "tool_calls": [], "stop": None} if blocks else None
 
 
 def _capture(session: Session) -> JsonObject:
@@ -50,7 +56,7 @@ def _capture(session: Session) -> JsonObject:
     return named | {"started": timestamp(row.started)} | told
 
 
-def _exchange(exchange: Exchange) -> JsonObject:
+def exchange_record(exchange: Exchange) -> JsonObject:
     request, response = exchange.request, exchange.response
     fields: JsonObject = {
         "timestamp": timestamp(request.time),

@@ -12,7 +12,7 @@ _PLANS = r"""
                          | cursor\.sh )
       | [\w-]*cloudcode-pa\.(?:sandbox\.)?googleapis\.com | coding[\w-]*\.dashscope\.aliyuncs\.com
       | api\.kimi\.com/coding | (?:api\.z\.ai|open\.bigmodel\.cn)/api/coding
-      | [^/]*/backend-api/codex
+      | copilot-api\.[\w-]+\.ghe\.com | [^/]*/backend-api/codex
     )/
   | [^/]*/v1internal:
 """
