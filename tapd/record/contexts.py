@@ -31,7 +31,7 @@ class Contexts:
         kept = self._kept
         kept.pop(reply_id, None)
         kept[reply_id] = earlier
-        self._sizes[reply_id] = sum(len(piece.data) for piece in earlier.body.pieces())
+        self._sizes[reply_id] = earlier.body.size
         while len(kept) > _KEPT_CONTEXTS or (
             len(kept) > 1 and sum(self._sizes.values()) > _KEPT_BYTES
         ):

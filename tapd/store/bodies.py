@@ -4,8 +4,8 @@ A hole is listed as runs of `[source, first, count]`. The source is this record,
 its base, or an earlier record by its offset.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
 
 from tapd.store.body import Body, Hole, Piece, Place, Weight
 from tapd.store.segment import MAX_DISTANCE, Appender, Entry, Kind, Segment, Stream, encode_fields
@@ -40,14 +40,14 @@ class BodyWriter:
     def __init__(self, segment: Appender) -> None:
         self._segment = segment
         self._chains: list[_Chain] = []
+        self._written = 0
 
     def write(self, bodies: Sequence[Body]) -> int:
         """Store a request's body, and maybe its rebuilt context. Returns the record's offset."""
-        pieces = dict.fromkeys(piece for body in bodies for piece in body.pieces())
+        pieces = dict.fromkeys(itertools.chain.from_iterable(map(Body.pieces, bodies)))
         new = [piece for piece in pieces if piece.place is None]
         fields = {}
-        weights = {piece.place.chain for piece in pieces if piece.place}
-        if sum(each.size for each in weights) > _read_budget(sum(len(p.data) for p in pieces)):
+        if self._is_scattered(pieces, bodies):
             fields["fresh"] = len(new)
             new += [piece for piece in pieces if piece.place]
         chain = self._take_chain(pieces, sum(len(piece.data) for piece in new))
@@ -67,12 +67,20 @@ class BodyWriter:
 
         for piece, position in here.items():
             piece.place = Place(offset, position, chain.weight)
-        chain.weight.size += len(head) + sum(map(len, parts))
+        size = len(head) + sum(map(len, parts))
+        self._written += size
+        chain.weight.size += size
         chain.records += 1
         chain.last, chain.holes, chain.added = offset, holes, set(new) or chain.added
         if chain.records < _CHAIN_RECORDS and chain.weight.size < _CHAIN_BYTES:
             self._chains = [chain, *self._chains[: _OPEN_CHAINS - 1]]
         return offset
+
+    def _is_scattered(self, pieces: dict[Piece, None], bodies: Sequence[Body]) -> bool:
+        if self._written <= _read_budget(0):
+            return False
+        weights = {piece.place.chain for piece in pieces if piece.place}
+        return sum(each.size for each in weights) > _read_budget(max(b.size for b in bodies))
 
     def _take_chain(self, pieces: dict[Piece, None], new_size: int) -> _Chain:
         """The chain to continue. It is out of the list meanwhile: a failed write ends it.
@@ -88,10 +96,13 @@ class BodyWriter:
 
 
 def _runs(pieces: list[Piece], here: dict[Piece, int], base: list[Piece]) -> list[list[int]]:
-    in_base = dict(zip(base, range(len(base)), strict=True))
-    runs: list[list[int]] = []
-    run_source = following = None
-    for piece in pieces:
+    # As a rule only the end of a list changes, and comparing the rest at once is quick.
+    same = max(0, len(base) - 2)
+    same = same if pieces[:same] == base[:same] else 0
+    in_base = dict(zip(base[same:], itertools.count(same)))
+    runs = [[_BASE, 0, same]] if same else []
+    run_source, following = _BASE if same else None, same
+    for piece in pieces[same:]:
         if piece in here:
             source, position = _HERE, here[piece]
         elif piece in in_base:
@@ -111,8 +122,8 @@ class _Decoded:
     def __init__(self, entry: Entry) -> None:
         self.base = entry.base
         self.bodies = entry.fields["bodies"]
-        ends = accumulate(entry.fields["sizes"], initial=0)
-        parts = (entry.blob[start:end] for start, end in pairwise(ends))
+        ends = itertools.accumulate(entry.fields["sizes"], initial=0)
+        parts = (entry.blob[start:end] for start, end in itertools.pairwise(ends))
         self.frames = [[next(parts) for _ in range(len(holes) + 1)] for holes in self.bodies]
         self.pieces = list(map(Piece, parts))
         self.fresh = entry.fields.get("fresh", len(self.pieces))
@@ -142,7 +153,7 @@ class BodyReader:
                 pieces = [(records.get(at) or self._record(at)).pieces[i] for at, i in places]
                 holes.append(Hole(tuple(path), is_list, pieces))
             bodies.append(Body(frame, holes))
-        self._largest = max(self._largest, sum(len(p.data) for p in bodies[-1].pieces()))
+        self._largest = max(self._largest, bodies[-1].size)
         return bodies
 
     def read_fresh(self, offset: int) -> Body:

@@ -5,13 +5,14 @@ the same bytes are the same `Piece` object, so they are masked, parsed and store
 """
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple, Self
 
-import orjson
-
-from tapd.llm.jsontext import Json, JsonObject, loads
+from tapd.llm.jsontext import Json, JsonObject, dumps, loads
 
 _UNPARSED = object()
+_data = attrgetter("data")
 
 
 class Piece:
@@ -61,27 +62,31 @@ class Body(NamedTuple):
         known = {id(piece.value): piece for source in sources for piece in source.pieces()}
         frame, holes = [b"{"], []
         for index, (key, member) in enumerate(value.items()):
-            frame[-1] += (b"," if index else b"") + orjson.dumps(key) + b":"
+            frame[-1] += (b"," if index else b"") + dumps(key) + b":"
             is_list = type(member) is list
             if is_list or id(member) in known:
                 items = member if is_list else [member]
-                pieces = [known.get(id(each)) or Piece(orjson.dumps(each), each) for each in items]
+                pieces = [known.get(id(each)) or Piece(dumps(each), each) for each in items]
                 holes.append(Hole((key,), is_list, pieces))
                 frame[-1] += b"[" * is_list
                 frame.append(b"]" * is_list)
             else:
-                frame[-1] += orjson.dumps(member)
+                frame[-1] += dumps(member)
         frame[-1] += b"}"
         return cls(frame, holes)
 
     def pieces(self) -> Iterator[Piece]:
-        for hole in self.holes:
-            yield from hole.pieces
+        return chain.from_iterable(hole.pieces for hole in self.holes)
+
+    @property
+    def size(self) -> int:
+        """Of its pieces, in bytes."""
+        return sum(map(len, map(_data, self.pieces())))
 
     def to_bytes(self) -> bytes:
         parts = [self.frame[0]]
         for hole, after in zip(self.holes, self.frame[1:], strict=True):
-            parts += b",".join([piece.data for piece in hole.pieces]), after
+            parts += b",".join(map(_data, hole.pieces)), after
         return b"".join(parts)
 
     def only(self, kept: Container[Piece]) -> "Body":
@@ -93,7 +98,7 @@ class Body(NamedTuple):
         try:
             value = loads(b"null".join(self.frame))
             for path, is_list, pieces in self.holes:
-                items = [piece.value for piece in pieces]
+                items = [p.value if p._value is _UNPARSED else p._value for p in pieces]
                 filling = items if is_list else items[0] if items else None
                 if path:
                     parent = value[path[0]] if len(path) > 1 else value
