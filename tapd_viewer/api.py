@@ -4,11 +4,9 @@ import io
 from contextlib import closing
 from pathlib import Path
 
-import orjson
-
 from tapd.errors import TapdError
 from tapd.formats.exports import FORMATS, write_session
-from tapd.llm.jsontext import Json
+from tapd.llm.jsontext import Json, dumps
 from tapd.store import home, pruning
 from tapd.store.history import Store
 from tapd_viewer.answers import history
@@ -29,7 +27,7 @@ class Desk:
         self._readings: dict[str, Reading] = {}
 
     def answer(self, name: str, query: Query) -> bytes:
-        return orjson.dumps(self._answer(name, query))
+        return dumps(self._answer(name, query))
 
     def delete(self, session_ids: list[str]) -> list[str]:
         known = set(self.store.session_ids())

@@ -12,7 +12,7 @@ from operator import is_not
 
 import orjson
 
-from tapd.llm.jsontext import Json
+from tapd.llm.jsontext import Json, dumps
 
 LIST, REFERENCE, EXTENSION = range(3)
 
@@ -41,7 +41,7 @@ class Pack:
         return b"".join([*self._packed, last, self._deflate.flush()])
 
     def _line(self, packed: Json) -> int:
-        line = orjson.dumps(packed, option=orjson.OPT_APPEND_NEWLINE)
+        line = dumps(packed, option=orjson.OPT_APPEND_NEWLINE)
         if deflated := self._deflate.compress(line):
             self._packed.append(deflated)
         return next(self._lines)

@@ -14,9 +14,12 @@ from tapd.store.session import Turn
 def conversation_of(turn: Turn) -> Conversation:
     if turn.conversation is None:
         name = turn.row.name
-        raise TapdError(
-            f"turn {name} is in no API that tapd reads: `tapd show {name} --raw request` prints it"
+        why = (
+            f"cannot be read (it lacks {turn.lacks[0]})"
+            if turn.lacks
+            else "is in no API that tapd reads"
         )
+        raise TapdError(f"turn {name} {why}: `tapd show {name} --raw request` prints it")
     return turn.conversation
 
 

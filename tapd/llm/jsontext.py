@@ -12,18 +12,52 @@ import orjson
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
+MAX_VALUES = 2_000_000  # each costs far more memory and time than its bytes
+_COUNTED_FROM = 8 * 2**20
+_MAX_DEPTH = 1024  # orjson's
+
 # Escaped backslashes and whole pairs are matched too, so that the scan never starts inside one.
 _LONE_SURROGATE = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
 
 
+class PastLimit(ValueError):
+    """Its message says which, in words for the record."""
+
+
+def check_size(text: bytes) -> None:
+    """Raises PastLimit if `text` would parse to too many values."""
+    if len(text) < _COUNTED_FROM or _marks(text) <= MAX_VALUES:
+        return
+    plain = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside_strings = plain.split(b'"', 4 * MAX_VALUES)[::2]
+    if _marks(b"".join(outside_strings)) > MAX_VALUES:
+        raise PastLimit(f"its JSON has more than {MAX_VALUES:,} values")
+
+
+def _marks(text: bytes) -> int:
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
+
+
 def loads(text: bytes) -> Json:
-    """Parse `text`. Raises ValueError if it is not JSON."""
+    """Parse `text`. Raises ValueError if it is not JSON, or PastLimit."""
+    check_size(text)
     try:
         return orjson.loads(text)
-    except orjson.JSONDecodeError:
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            raise PastLimit(f"its JSON is nested more than {_MAX_DEPTH:,} deep") from None
         return orjson.loads(_LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", text))
+
+
+def limit_passed(text: bytes) -> str:
+    """The limit that keeps `text` from being parsed, if one does."""
+    try:
+        loads(text)
+    except ValueError as error:
+        return str(error) if isinstance(error, PastLimit) else ""
+    return ""
 
 
 def dumps(value: Json, option: int = 0) -> bytes:

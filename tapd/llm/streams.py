@@ -11,9 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import orjson
-
-from tapd.llm.jsontext import JsonObject, loads
+from tapd.llm.jsontext import JsonObject, dumps, loads
 from tapd.wire import eventstream, sse
 
 _SSE_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
@@ -31,7 +29,7 @@ class StreamEvent:
 
     def data_for(self, value: JsonObject) -> bytes:
         """The payload that would give `value`."""
-        return orjson.dumps(value[self.name] if self._named else value)
+        return dumps(value[self.name] if self._named else value)
 
     def with_data(self, new: bytes) -> bytes:
         """`raw` with another payload."""
@@ -111,7 +109,7 @@ def _rewrite_sse(event: StreamEvent, new: bytes) -> bytes:
 
 
 def _rewrite_wrapped(wrapper: JsonObject, event: StreamEvent, new: bytes) -> bytes:
-    return _rewrite_sse(event, orjson.dumps(wrapper | {"body": new.decode()}))
+    return _rewrite_sse(event, dumps(wrapper | {"body": new.decode()}))
 
 
 class _Aws(EventReader):
@@ -151,7 +149,7 @@ def _rewrite_frame(event: StreamEvent, new: bytes) -> bytes:
 
 def _rewrite_chunk(wrapper: JsonObject, event: StreamEvent, new: bytes) -> bytes:
     encoded = b2a_base64(new, newline=False).decode()
-    return _rewrite_frame(event, orjson.dumps(wrapper | {"bytes": encoded}))
+    return _rewrite_frame(event, dumps(wrapper | {"bytes": encoded}))
 
 
 class _Delimited(EventReader):

@@ -70,6 +70,7 @@ class Tee:
             if self.backlog + len(payload) > self._limit:
                 kind, payload, self._open[call] = Kind.GAP, b"", False
                 self._gaps += 1
+                self._drop_upload(call)
         elif kind is _END:
             del self._open[call]
         self._frames.append((kind, call, time(), payload))
@@ -108,6 +109,19 @@ class Tee:
             (self._missed, f"{_calls(self._missed)} went unrecorded: the recorder took no more"),
         ]
         return [report for happened, report in reports if happened]
+
+    def _drop_upload(self, call: int) -> None:
+        """A request with a gap cannot be read anyway. Its room lets others be recorded whole."""
+        kept: deque[tuple[Kind, int, float, bytes]] = deque()
+        while len(self._frames) > 1:  # the first may be on its way
+            frame = self._frames.pop()
+            if frame[1] == call and frame[0] is Kind.REQUEST_DATA:
+                self.backlog -= len(frame[3]) + _FRAME_COST
+                continue
+            kept.appendleft(frame)
+            if frame[1] == call:
+                break
+        self._frames += kept
 
     def _start_recorder(self) -> None:
         try:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from tapd.llm.jsontext import JsonObject, loads
+from tapd.record.answer import Answer
 from tapd.record.call import Call, Sent
 from tapd.record.scribe import Scribe
 from tapd.wire.coding import CodingError, Decoder
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from tapd.record.sockets import Socket
 
 MAX_BODY = 256 * 2**20  # once decoded
+MAX_UPLOADS = 2**30  # of all the requests that are still coming in
 
+_RESPONSE_DATA = Kind.RESPONSE_DATA  # looking it up is slow in Python 3.11
 _GAP = "the rest of the call: the recorder fell behind"
 
 
@@ -27,33 +30,44 @@ class _Decoding:
         self._part, self._lacks = part, lacks
         self._decoder: Decoder | None = None
         self._decoded = self._failed = False
+        self._unsupported = ""
         try:
             self._decoder = Decoder(head.get("content-encoding") or "", MAX_BODY)
         except CodingError as error:
-            lacks.append(f"a decoded {part}: {error}")
+            self._unsupported = str(error)
 
     def decode(self, data: bytes) -> bytes:
-        if self._failed or not self._decoder:
+        if self._failed or not (data and (self._decoder or self._unsupported)):
             return b"" if self._failed else data
         try:
+            if not self._decoder:
+                raise CodingError(self._unsupported)
             plain = self._decoder.decode(data)
         except CodingError as error:
-            # Text under a wrong label is kept. Damaged compressed bytes are not: a secret in
-            # them could not be masked, and yet be read.
+            # Text under a wrong label is kept. Compressed bytes are not: a secret in them
+            # could not be masked, and yet be read.
             if not self._decoded and min(data[:256]) >= ord("\t"):
-                self._decoder = None
+                self._decoder, self._unsupported = None, ""
                 return data
-            self._failed = True
-            self._lacks.append(f"the rest of the {self._part}: {error}")
+            self.give_up(str(error))
             return b""
         self._decoded |= bool(plain)
         return plain
 
+    def give_up(self, reason: str) -> None:
+        if not self._failed:
+            self._failed = True
+            self._lacks.append(f"the rest of the {self._part}: {reason}")
+
+
+class _Uploads:
+    held = 0
+
 
 class _Exchange:
-    def __init__(self, scribe: Scribe, frame: Frame) -> None:
+    def __init__(self, scribe: Scribe, uploads: _Uploads, frame: Frame) -> None:
         origin, _, head = frame.payload.partition(b" ")
-        self._scribe = scribe
+        self._scribe, self._uploads = scribe, uploads
         self._head = parse_request_head(head)
         self._lacks: list[str] = []
         method, target, headers = self._head.method, self._head.target, self._head.headers
@@ -67,13 +81,17 @@ class _Exchange:
         self.attempts: list[Call] = []
         self.call: Call | None = None
         self.socket: Socket | None = None
+        self.plain_answer: Answer | None = None  # once it is known to need no decoding
 
     def receive(self, frame: Frame) -> None:
         if self.socket:
             return self.socket.receive(frame)
         match frame.kind:
             case Kind.REQUEST_DATA:
+                if self._uploads.held > MAX_UPLOADS:
+                    self._upload.give_up(f"over {MAX_UPLOADS >> 20:,} MB were being sent at once")
                 self._body.append(self._upload.decode(frame.payload))
+                self._uploads.held += len(self._body[-1])
             case Kind.REQUEST_END:
                 self._store_request()
             case Kind.GAP:
@@ -90,6 +108,7 @@ class _Exchange:
 
     def _store_request(self) -> Call:
         if self.call is None:
+            self._uploads.held -= sum(map(len, self._body))
             sent = self._sent._replace(
                 body=b"".join(self._body), lacks=self._lacks, cut=bool(self._lacks)
             )
@@ -102,6 +121,8 @@ class _Exchange:
         return self.call
 
     def _receive_response(self, call: Call, frame: Frame) -> None:
+        if self.plain_answer:
+            return self.plain_answer.receive(frame.payload, frame.time)
         if self._download:
             return call.answer.receive(self._download.decode(frame.payload), frame.time)
         head = parse_response_head(frame.payload)
@@ -110,8 +131,10 @@ class _Exchange:
             from tapd.record.sockets import Socket
 
             self.socket = Socket(self._scribe, self._sent, head, call)
-        else:
+        elif head.get("content-encoding"):
             self._download = _Decoding(head, "response", call.answer.lacks)
+        else:
+            self.plain_answer = call.answer
         return None
 
     def _end(self, frame: Frame) -> None:
@@ -124,13 +147,16 @@ class _Exchange:
 
 class Calls:
     def __init__(self, scribe: Scribe) -> None:
-        self._scribe = scribe
+        self._scribe, self._uploads = scribe, _Uploads()
         self._open: dict[int, _Exchange] = {}
 
     def receive(self, frame: Frame) -> None:
-        if frame.kind is Kind.REQUEST:
-            self._open[frame.call] = _Exchange(self._scribe, frame)
-        elif exchange := self._open.get(frame.call):
+        exchange = self._open.get(frame.call)
+        if exchange and exchange.plain_answer and frame.kind is _RESPONSE_DATA:
+            exchange.plain_answer.receive(frame.payload, frame.time)  # nearly every frame
+        elif frame.kind is Kind.REQUEST:
+            self._open[frame.call] = _Exchange(self._scribe, self._uploads, frame)
+        elif exchange:
             if frame.kind is Kind.END:
                 del self._open[frame.call]
                 self._end_attempts(exchange, frame)

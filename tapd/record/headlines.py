@@ -5,7 +5,7 @@ from zlib import crc32
 
 import orjson
 
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, dumps
 from tapd.llm.model import Conversation, Reply, Text, plain_text
 
 _PROMPT_LENGTH, _SUMMARY_LENGTH = 160, 80
@@ -42,7 +42,7 @@ def reply_headline(reply: Reply) -> JsonObject:
     if not calls:
         return {"summary": _shortened(reply.text, _SUMMARY_LENGTH)}
     arguments = plain_text(calls[0]).removeprefix(calls[0].name)
-    action = orjson.dumps([(call.name, call.input) for call in calls], option=orjson.OPT_SORT_KEYS)
+    action = dumps([(call.name, call.input) for call in calls], option=orjson.OPT_SORT_KEYS)
     return {
         "summary": _shortened(arguments.strip() or reply.text, _SUMMARY_LENGTH),
         "tools": " ".join("_".join(call.name[:80].split()) for call in calls[:50]),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tapd.llm.dialect import MALFORMED, Dialect, Memo
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, limit_passed
 from tapd.record.answer import Masked
 from tapd.record.call import Call, present
 from tapd.record.contexts import Contexts, Earlier
@@ -56,6 +56,8 @@ class Intake:
         draft = _Draft(call, self._masker)
         if body := self._masked_body(call, draft):
             draft.bodies, draft.request = [body], body.parse()
+            if dialect and draft.request is None and (limit := limit_passed(body.to_bytes())):
+                draft.lacks.append(f"a reading of the request, which is kept raw: {limit}")
         if dialect and draft.request is not None:
             with suppress(*MALFORMED):
                 draft.is_turn = draft.is_turn and not dialect.is_warm_up(draft.request)

@@ -15,6 +15,7 @@ import orjson
 from tapd.errors import TapdError
 from tapd.llm.jsontext import JsonObject
 from tapd.record.calls import Calls
+from tapd.record.masking.keepsake import Keepsake
 from tapd.record.scribe import Scribe, describe, whose
 from tapd.store.history import Store
 from tapd.store.indexing import INTERRUPTED
@@ -30,8 +31,11 @@ _MOST_RECALLED = 2000  # turns; going over more would hold up the new ones
 class Recording:
     """The session begins with its first call, so a command that makes none leaves nothing."""
 
-    def __init__(self, root: Path, session_id: str, about: JsonObject) -> None:
+    def __init__(
+        self, root: Path, session_id: str, about: JsonObject, keepsake: Keepsake | None = None
+    ) -> None:
         self._session = root, session_id, about
+        self._keepsake = keepsake
         self._open: tuple[Scribe, Calls] | None = None
         self._losses: Counter[str] = Counter()
         self._next_show = self._next_commit = self._next_retry = 0.0
@@ -51,7 +55,7 @@ class Recording:
 
     def _open_scribe(self) -> Scribe:
         root, session_id, about = self._session
-        scribe = Scribe(root, session_id, about)
+        scribe = Scribe(root, session_id, about, self._keepsake)
         if 0 < scribe.writer.turns <= _MOST_RECALLED:  # the recorder before this one died
             with suppress(TapdError), closing(Store(root)) as store:
                 scribe.recall(store.session(session_id).turns())
@@ -121,10 +125,12 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     gc.freeze()
     gc.set_threshold(20_000)  # parsed history is many objects, and none of them is garbage
-    root, session_id = sys.argv[1:]
+    root, session_id, *pipe = sys.argv[1:]
     tee = socket.socket(fileno=0)
     about = orjson.loads(os.environb.pop(b"TAPD_ABOUT"))
-    problems = record(tee, Recording(Path(root), session_id, about | whose()))
+    problems = record(
+        tee, Recording(Path(root), session_id, about | whose(), Keepsake(*map(int, pipe)))
+    )
     with suppress(OSError):
         os.write(1, orjson.dumps(problems))
     os._exit(0)  # the user is waiting, and all is closed

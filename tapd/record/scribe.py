@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tapd.llm.dialect import MALFORMED
-from tapd.llm.jsontext import JsonObject
+from tapd.llm.jsontext import JsonObject, PastLimit
 from tapd.llm.prices import is_subscription
 from tapd.record.answer import Masked
 from tapd.record.call import Call, Sent, present
@@ -16,6 +16,7 @@ from tapd.record.contexts import Contexts
 from tapd.record.headlines import reply_headline
 from tapd.record.intake import Intake
 from tapd.record.masking import Masker
+from tapd.record.masking.keepsake import Keepsake
 from tapd.record.outcome import outcome_of
 from tapd.record.pricing import Bill, Pricing
 from tapd.store import home
@@ -28,14 +29,20 @@ __all__ = ["Call", "Scribe", "Sent", "describe", "whose"]
 
 MAX_ASIDE_RESPONSE = 2**20
 
+_FAULTS = (*MALFORMED, ArithmeticError, MemoryError)  # these cost a body, and not its record
+
 
 class Scribe:
     """A full disk costs records and raises nothing: `close` returns what was lost."""
 
-    def __init__(self, root: Path, session_id: str, about: JsonObject) -> None:
+    def __init__(
+        self, root: Path, session_id: str, about: JsonObject, keepsake: Keepsake | None = None
+    ) -> None:
         """Open a new session, or continue one. Raises OSError or TapdError if it cannot."""
         home.prepare(root)
-        self.masker = Masker(home.read_or_create(root / "fingerprint.key", os.urandom(32)))
+        self.masker = Masker(
+            home.read_or_create(root / "fingerprint.key", os.urandom(32)), keepsake
+        )
         command = self.masker.fragments([f"{word} " for word in about.get("command", ())])
         about = about | {"command": [word.removesuffix(" ") for word in command]}
         self.writer = SessionWriter(root, session_id, about)
@@ -53,7 +60,7 @@ class Scribe:
         """Store a request. One that the gateway sent `upstream` goes into its caller's turn."""
         call = Call(sent, upstream=upstream)
         with suppress(OSError):  # `finish` tries again
-            self._intake.store(call)
+            self._store_request(call)
         return call
 
     def show(self, call: Call) -> bool:
@@ -61,7 +68,7 @@ class Scribe:
         if not (call.number and call.shown < call.answer.size):
             return False
         call.shown = call.answer.size
-        with suppress(OSError):
+        with suppress(OSError, *_FAULTS):
             self.writer.show_reply(call.number, call.answer.live_blocks(self.masker))
         return True
 
@@ -80,9 +87,8 @@ class Scribe:
 
         `stated` are fields of the record that an import knows, and that are not worked out again.
         """
-        try:
-            if call.request_at is None:
-                self._intake.store(call)
+
+        def store() -> None:
             masked = call.answer.end(self.masker, cut=bool(error), signs_in=not call.route.dialect)
             call.reply = masked.reply
             fields = self._response_fields(call, masked, time, error)
@@ -92,6 +98,15 @@ class Scribe:
                 fields |= stated
             self._intake.settle(call, masked, failed=fields["state"] != "complete")
             self._store_response(call, fields, masked)
+
+        try:
+            if call.request_at is None:
+                self._store_request(call)
+            try:
+                store()
+            except _FAULTS as fault:
+                call.answer = call.answer.emptied(self._count(fault))
+                store()
         except OSError as failure:
             if not call.route.is_aside:
                 self.losses[f"could not be stored: {failure.strerror}"] += 1
@@ -115,6 +130,20 @@ class Scribe:
         with suppress(OSError):  # every record is in the segment, or counted as lost
             self.writer.close(problems)
         return problems
+
+    def _store_request(self, call: Call) -> None:
+        try:
+            self._intake.store(call)
+        except _FAULTS as fault:
+            lacks = [*call.sent.lacks, f"the request's body: {self._count(fault)}"]
+            call.sent = call.sent._replace(body=b"", context=b"", lacks=lacks)
+            self._intake.store(call)
+
+    def _count(self, fault: Exception) -> str:
+        is_limit = isinstance(fault, PastLimit)
+        reason = str(fault) if is_limit else f"tapd failed on it ({type(fault).__name__})"
+        self.losses[f"lost a body: {reason}"] += 1
+        return reason
 
     def _response_fields(self, call: Call, masked: Masked, time: float, error: str) -> JsonObject:
         answer = call.answer

@@ -9,6 +9,7 @@ from collections import deque
 from hashlib import blake2b
 from json import JSONDecoder
 
+from tapd.llm.jsontext import check_size
 from tapd.record.masking import Masker
 from tapd.store.body import Body, Hole, Piece, Place
 
@@ -51,6 +52,7 @@ class Splitter:
             self._sweep()
         reading = _Reading(data, self._known, self._firsts)
         try:
+            check_size(data)
             reading.read_document()
         except (ValueError, IndexError, RecursionError):
             return Body.whole(Piece(self._masker.body(data)))

@@ -21,7 +21,11 @@ _COMMAND_KEPT = 2000  # characters of a word; a longer one is a prompt, which is
 
 class Recorder:
     def __init__(self, root: Path, session_id: str, about: Mapping[str, Any]) -> None:
+        self._keepsake: tuple[int, ...] = os.pipe()  # learnt secrets, for the next recorder
+        for end in self._keepsake:
+            os.set_blocking(end, False)
         self._command = [*python_calling("tapd.record.recorder", "main"), str(root), session_id]
+        self._command += map(str, self._keepsake)
         words = [word if len(word) <= _COMMAND_KEPT else "…" for word in about.get("command", ())]
         about = {"started": time.time(), **about, "command": words[:50]}
         self._about = json.dumps(about, ensure_ascii=False).encode(errors="replace")
@@ -40,6 +44,7 @@ class Recorder:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 env={**os.environb, **_ALLOCATOR, b"TAPD_ABOUT": self._about},
+                pass_fds=self._keepsake,
                 process_group=0,  # out of reach of Ctrl+C and Ctrl+Z
             )
         with suppress(OSError):
@@ -49,6 +54,9 @@ class Recorder:
 
     def finish(self) -> list[str]:
         """Wait, once the tee is closed, until all is stored. Returns what was lost."""
+        for end in self._keepsake:
+            os.close(end)
+        self._keepsake = ()
         if self._process is None:
             return []
         try:

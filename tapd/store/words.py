@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from tapd.llm.model import Block, Conversation, Text, Tool, plain_text
 
+MAX_INDEXED = 2**24  # characters of a request's new text, or of a reply
+
 
 class Passage(NamedTuple):
     role: str  # tool (a definition), system, developer, user or assistant
@@ -32,7 +34,7 @@ def _described(tool: Tool) -> Text:
 
 def document(blocks: Iterable[Block]) -> str:
     """The text to index. Scripts without spaces become overlapping pairs of characters."""
-    text = "\n".join(map(plain_text, blocks)).replace("\0", " ")
+    text = "\n".join(map(plain_text, blocks))[:MAX_INDEXED].replace("\0", " ")
     text = " ".join([text, *_joints(text)])
     if text.isascii():
         return text

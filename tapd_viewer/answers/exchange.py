@@ -1,9 +1,7 @@
 """Answers about a turn as it went over the wire. `attempt` picks a gateway's call upstream."""
 
-import orjson
-
 from tapd.errors import TapdError
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.store.exchange import Exchange
 from tapd.store.session import Turn
 from tapd_viewer.answers.reading import Query, Reading, number_in
@@ -79,7 +77,7 @@ def _deferring(value: Json) -> JsonObject:
     heavy = [
         key
         for key, each in members.items()
-        if (type(each) is list and len(each) > _MOST_ITEMS) or len(orjson.dumps(each)) > _MOST_BYTES
+        if (type(each) is list and len(each) > _MOST_ITEMS) or len(dumps(each)) > _MOST_BYTES
     ]
     return {"value": members | dict.fromkeys(heavy) if heavy else value, "deferred": heavy}
 

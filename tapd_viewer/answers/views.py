@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 
-import orjson
-
 from tapd.insight.blocks import Section, calls_in, gist, kind_of, weight_of
 from tapd.insight.window import shares_of
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.llm.model import (
     Block,
     Media,
@@ -102,6 +100,6 @@ class Views:
         return {key: text}
 
     def _value(self, value: Json) -> JsonObject:
-        if self.clip and (size := len(orjson.dumps(value))) > 8 * self.clip:
+        if self.clip and (size := len(dumps(value))) > 8 * self.clip:
             return {"value": None, "size": size}
         return {"value": value}

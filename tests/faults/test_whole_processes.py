@@ -181,6 +181,20 @@ def test_a_killed_recorder_is_replaced_in_the_same_session_and_the_gap_is_report
     assert Store().turn("last:2").row.parent == 1
 
 
+def test_a_new_recorder_knows_the_secrets_that_the_dead_one_learnt():
+    async def scenario():
+        async with running() as (_, tap):
+            await tap.call("DB_PASSWORD=" + "hunter22x")
+            await until(finished)
+            tap.recorder.kill()
+            await until(lambda: not Store().sessions()[0].running)
+            await tap.call("try hunter22x")
+            await tap.stop()
+
+    uvloop.run(scenario())
+    assert b"try [masked:env-secret:" in Store().turn("last:2").request_body
+
+
 def test_a_stalled_recorder_delays_no_call_and_then_catches_up():
     async def scenario():
         async with running() as (_, tap):

@@ -84,6 +84,17 @@ async def test_a_call_left_open_is_ended_and_later_ones_start_no_recorder(net, r
     assert (len(recorders.processes), tee.problems()) == (1, [])
 
 
+async def test_uploads_that_overflow_the_backlog_together_are_not_all_lost(net, recorders):
+    tee = Tee(recorders.connect, limit=2**20)
+    calls = [tee.begin("http://a", b"head") for _ in range(4)]
+    for call in calls * 30:
+        tee.send(Kind.REQUEST_DATA, call, bytes(2**14))
+    frames = await recorders.finish(tee)
+    whole = set(calls) - {call for kind, call, _ in frames if kind is Kind.GAP}
+    assert len(whole) == 2
+    assert all(frames.count((Kind.REQUEST_DATA, call, bytes(2**14))) == 30 for call in whole)
+
+
 async def test_a_stalled_recorder_costs_bodies_and_no_call(net, recorders):
     net.tee = Tee(recorders.connect, limit=2**20)
     recorders.signal(signal.SIGSTOP)

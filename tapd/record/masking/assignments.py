@@ -13,7 +13,9 @@ CREDENTIAL = "credential"
 SCHEME = re.compile(rb"(?i:bearer|basic|token|digest|negotiate|bot|api-?key|aws4-[\w-]+) +")
 
 # Quick looks at what follows an anchor, at any depth of escapes. Most anchors end here.
-_GIVEN = rb"""[\w.-]{0,64}+(?:\\*+["']\]?|\*\*|`)?(?:[ \t]|\\++t){0,32}+(?:[:>]|\??=(?!=\ ))"""
+_COLOURS = rb"(?:(?:\x1b|\\++u001[bB])\[[\d;]*+[mK]){1,4}+"
+_GIVEN = rb"""[\w.-]{0,64}+(?:\\*+["']\]?|\*\*|`|""" + _COLOURS + rb""")?"""
+_GIVEN += rb"""(?:[ \t]|\\++t){0,32}+(?:[:>]|\??=(?!=\ ))"""
 _EVIDENT_CODE = rb"""
     (?:\ (?:str|string)\ =)?\ ?
     (?: [A-Za-z_.]{1,80}+(?:[,;)]++(?:\s|\\++[nr])|(?:\(\)|[(\[]\\*+["']))
@@ -27,7 +29,7 @@ MAY_BE_GIVEN = re.compile(
 _NAME_BYTES = bytes(byte for byte in range(128) if chr(byte).isalnum()) + b"_-."
 _SEPARATOR = re.compile(
     rb"""([\w.-]{0,64}+)
-    (?:["']\]?|\*\*|`)?
+    (?:["']\]?|\*\*|`|(?:\x1b\[[\d;]*+[mK]){1,4}+)?
     (?P<sign>
         (?::\ (?:str|string))?[ \t]{0,32}(?::=|=>(?=[\s"'])|\?=|=(?!=[\s="']))
       | \ ?:(?!:)(?:\*\*(?=\ ))?
@@ -41,7 +43,12 @@ _QUOTED = re.compile(
     rb"""[bru]?(?:"((?:[^"\\\n]++|\\.)*+)(?:"|\\?$)|'([^'\n]*+)(?:'|$))|`([^`\s]{16,}+)(?:`|$)""",
     re.MULTILINE,
 )
-_MORE_LINES = re.compile(rb"""(?:\n(?:\s*+\d++\W{1,3})?[\w+/=-]++\r?(?=["'\n]|\Z))*+""")
+_MORE_LINES = re.compile(
+    rb"""(?:\n[^"'=\n]{0,256}+){1,32}+(?=["']\r?(?:\n|\Z))"""
+    rb"""|(?:\n(?:\s*+\d++\W{1,3})?[\w+/=-]++\r?(?=["'\n]|\Z))*+"""
+)
+_LINE_END = re.compile(rb"""["']?[ \t]*+(?:\r?\n|\Z|(?<=\s)#)""")
+_INDENT = re.compile(rb"(?:\s\s|\A\t|\W\t|\xe2\x86\x92\t)\Z")
 _WORD = re.compile(rb"\S*+")
 _INLINE_WORD = re.compile(rb"""(?:[^\s"'`&;,<\\]++|\\(?![nrt"])|[&;,](?![\w.-]+=|[\s"']|$))*+""")
 _MORE_WORDS = re.compile(rb"(?: [^\s#/=\\|&$-][^\s/=]*+){1,24}+(?=[ \t]*(?:\r?$|[ \t]#))", re.M)
@@ -51,6 +58,9 @@ _MARGIN = re.compile(
     rb"(?:\xef\xbb\xbf|[^\s:]+:|\s*\d+(?:\t|\xe2\x86\x92|[:| -])|[\s<>+#-]){0,24}+"
     rb"(?:(?:export|set|declare -x|ENV|ARG) +)?"
 )
+_LIKELY_NAME = re.compile(rb"KEY\Z|API_?KEY|PASSW|SECRET|\APASS\Z|.PWD\Z")
+_PASSWORD_NAME = re.compile(rb"(?i)(?:password|passwd|passphrase|[_.-]pass|[_.-]secret)\Z")
+_NAMES_SECRET = re.compile(rb"(?i:token|secret|pass|cred)|(?:[kK]ey|[pP]wd)\Z")
 _API_FIELDS = (b"authorization", b"authorization_token")
 _ENOUGH_TO_JUDGE = 256  # reading all of each harmless value would take quadratic time
 
@@ -64,6 +74,8 @@ class Assignment(NamedTuple):
     tight: bool  # NAME=value
     equals: bool
     own_line: bool
+    alone: bool  # nothing but a comment follows the value, as in a file of settings
+    flush: bool  # it is not indented, as an argument of a call would be
 
 
 def read_assignment(
@@ -105,7 +117,10 @@ def read_assignment(
         value = text[start:end]
         if tight and (signing_in or opener in (b"?", b"&")):
             value = unquote_to_bytes(value)
-    return Assignment(name, start, end, value, bool(quoted), tight, b"=" in sign, own_line)
+    alone = own_line and bool(_LINE_END.match(text, end))
+    flush = alone and not _INDENT.search(text[line:name_at])
+    layout = bool(quoted), tight, b"=" in sign, own_line, alone, flush
+    return Assignment(name, start, end, value, *layout)
 
 
 def find_named(text: bytes, at: int, signing_in: bool = False) -> Found | None:
@@ -146,7 +161,8 @@ def _end_of_bare(text: bytes, start: int, limit: int, own_line: bool, phrase: bo
 
 def _is_secret(given: Assignment) -> bool:
     name, value, promised = given.name, given.value, promise(given.name)
-    is_variable = given.tight and name.isupper()
+    is_entry = given.flush and promised is Promise.STRONG and not value.endswith(b",")
+    is_variable = given.tight and (name.isupper() or is_entry)
     word = value.split(b" ")[0]
     if is_variable and given.own_line:
         is_code = values.is_lookup(word)
@@ -155,7 +171,7 @@ def _is_secret(given: Assignment) -> bool:
     if (is_code and not given.quoted) or (values.is_place(value) and b"WEBHOOK" not in name):
         return False
     if promised is Promise.WEAK:
-        if is_variable and (name.endswith(b"KEY") or b"PASSW" in name or b"SECRET" in name):
+        if is_variable and _LIKELY_NAME.search(name):
             return values.is_mixed(value) and not values.is_file(value)
         return values.is_random(value) and values.is_opaque(value.replace(b"?", b""))
     if given.quoted and name.lower() in _API_FIELDS and b" " not in value:
@@ -175,7 +191,7 @@ def _is_env_value(given: Assignment) -> bool:
     is_argument = value.endswith((b",", b")")) or value.upper() == given.name.upper()
     if is_argument and values.is_name(value) and not values.is_mixed(value):
         return False
-    if given.name.isupper():
+    if given.name.isupper() or (given.flush and promise(given.name) is Promise.STRONG):
         return not given.name.endswith(b"AUTH") or values.is_mixed(value)  # or it is a method
     return values.is_mixed(value) or (value.isalpha() and not values.speaks_of_secrets(value))
 
@@ -194,10 +210,22 @@ def _is_setting(given: Assignment) -> bool:
         is_member = not given.equals and b"PASS" not in name and b"SECRET" not in name
         if not (is_member or value.isupper() or value.upper().replace(b"-", b"_") in name):
             return given.equals or b" " not in value
+    if given.alone and _PASSWORD_NAME.search(name) and _is_plain_password(given):
+        return True
     if not values.is_mixed(value) or (not is_strong and len(value) < 12):
         return False
     is_bare_name = not given.quoted and not given.tight and values.is_name(value)
     return not (is_bare_name and given.equals and (b"_" in value or not given.own_line))
+
+
+def _is_plain_password(given: Assignment) -> bool:
+    """Whether letters alone are a password, and not a type, a variable or a label."""
+    value = given.value
+    if len(value) < 6 or not value.replace(b"-", b"").isalpha() or _NAMES_SECRET.search(value):
+        return False
+    if given.quoted:
+        return given.equals or value.islower()
+    return values.is_unspeakable(value) or (value.islower() and (given.flush or not given.equals))
 
 
 def _is_error_code(value: bytes) -> bool:

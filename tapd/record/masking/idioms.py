@@ -13,8 +13,18 @@ from tapd.record.masking.names import Promise, is_credential_header, promise
 MAY_HAVE_USER = re.compile(rb"[^\s/:@]{0,256}+(?:@|:[^\s@]{0,1024}+@)")
 
 _URL_PASSWORD = re.compile(
-    rb"""://[^\s:/?#"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/"'<>]{1,256}|[^\s"'<>@]{1,64})@[\w\[$-]"""
+    rb"""://[^\s:/?#"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/"'<>]{1,256}|[^\s"'@]{1,128})@[\w\[$-]"""
 )
+# Passwords get pasted into these unescaped, and their paths hold no `@` to be mistaken for one.
+_DATABASE = re.compile(
+    rb"(?:postgres|postgresql|mysql|mariadb|mssql|mongodb|rediss?|amqps?|smtps?)(?:\+\w+)?\Z"
+)
+_DATABASE_PASSWORD = re.compile(
+    rb"""://[^\s:/?#"'<>\[]{0,128}+:(?!'\+|\d{1,5}(?:/[\w-]*+)?(?:\?\w++=|[,;'`)<]))
+    ([^\s"]{1,256}?)@[\w.:,${}%\[\]-]++(?:/[\w./${}%-]*+)?(?:\?\w++=|[\s"'`;)<\\]++(?![^\s"']*@)|\Z)""",
+    re.VERBOSE,
+)
+_DSN_PASSWORD = re.compile(rb"""(?:^|[\s"'`=/])[\w.-]++:(?!//)([^\s"'`]{3,128})\Z""")
 _URL_TOKEN = re.compile(rb"://(?=[A-Za-z]*+\d)([A-Za-z\d]{32,256}+)(?::|:x-oauth-basic)?@")
 _BEARER = re.compile(rb"\w+ +([\w.~+/-]{15,}[\w~+/-]=*)")
 _OPTION = re.compile(rb"""--([a-z-]{3,48}+) ["']?(?!--)([^\s"'`\\<\[][^\s"'`\\]*+)""")
@@ -25,10 +35,20 @@ _PLAIN_HEADERS = (b"accept", b"content-type", b"user-agent", b"mcp-protocol-vers
 
 
 def find_url_password(text: bytes, at: int) -> Found | None:
-    url = _URL_TOKEN.match(text, at) or _URL_PASSWORD.match(text, at)
+    is_database = _DATABASE.search(text, max(at - 32, 0), at)
+    url = is_database and _DATABASE_PASSWORD.match(text, at)
+    url = url or _URL_TOKEN.match(text, at) or _URL_PASSWORD.match(text, at)
     if not url or url[1].lower() in (b"pass", b"password") or values.is_stand_in(url[1]):
         return None
     return Found(*url.span(1), "password", unquote_to_bytes(url[1]))
+
+
+def find_dsn_password(text: bytes, at: int) -> Found | None:
+    """Go's `user:password@tcp(host)/database`."""
+    dsn = _DSN_PASSWORD.search(text, max(at - 200, 0), at)
+    if not dsn or values.is_stand_in(dsn[1]) or values.is_field(dsn[1]):
+        return None
+    return Found(*dsn.span(1), "password", dsn[1])
 
 
 def find_bearer(text: bytes, at: int) -> Found | None:

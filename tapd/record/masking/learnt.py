@@ -7,6 +7,7 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from tapd.record.masking import values
 from tapd.record.masking.found import Found
+from tapd.record.masking.keepsake import Keepsake
 
 MOST_VALUES = 1024  # of the agent's own, and as many again from its conversations
 
@@ -18,12 +19,15 @@ _TELLING_START = 5
 
 
 class Learnt:
-    def __init__(self) -> None:
+    def __init__(self, keepsake: Keepsake | None = None) -> None:
+        self._keepsake = keepsake
         # Kept apart, so that no file can push the agent's own credentials out.
         self._own: dict[bytes, str] = {}
         self._seen: dict[bytes, str] = {}
         self._anchored: dict[bytes, list[tuple[int, bytes]]] = {}
         self._automaton: BytesAhoCorasick | None = None
+        for secret, kind, own in keepsake.take() if keepsake else ():
+            self.add(secret, kind, own=own)
 
     def kind_of(self, secret: bytes) -> str | None:
         return self._own.get(secret) or self._seen.get(secret)
@@ -37,6 +41,8 @@ class Learnt:
         if len(secret) > _LONGEST_VALUE or not values.is_telling(secret):
             return False
         kinds[secret] = self._seen.pop(secret, kind)
+        if self._keepsake:
+            self._keepsake.put(secret, kinds[secret], kinds is self._own)
         for anchor, offset in _anchors(secret):
             places = self._anchored.setdefault(anchor, [])
             if (offset, secret) not in places:

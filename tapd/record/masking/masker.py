@@ -6,9 +6,10 @@ from hashlib import blake2b
 from urllib.parse import unquote_to_bytes
 
 from tapd.llm.masks import MASK, mask
-from tapd.record.masking import formats, private_keys
+from tapd.record.masking import documents, formats, private_keys
 from tapd.record.masking.assignments import CREDENTIAL, SCHEME
 from tapd.record.masking.found import Found
+from tapd.record.masking.keepsake import Keepsake
 from tapd.record.masking.learnt import Learnt
 from tapd.record.masking.names import is_credential_header, promise, signs_in
 from tapd.record.masking.scan import Scanner
@@ -21,9 +22,9 @@ _PROTOCOL_KEY = re.compile(r"(?i)((?:key|token|bearer|authorization|secret)(?:[.
 class Masker:
     """Lives for one session, and learns its secrets as it goes. Masking twice changes nothing."""
 
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: bytes, keepsake: Keepsake | None = None) -> None:
         self._key = blake2b(key).digest()
-        self._learnt = Learnt()
+        self._learnt = Learnt(keepsake)
         self._scanner = Scanner(self._learnt)
         self._sign_in_scanner = Scanner(self._learnt, signing_in=True)
 
@@ -101,6 +102,8 @@ class Masker:
         return [*found, Found(begun, len(data), "partial-secret", data[begun:])]
 
     def _learn(self, found: Found) -> int:
+        if found.kind == documents.KIND:
+            return sum(map(self._learn, self._scanner.scan(found.secret)))
         if found.kind == private_keys.KIND:
             return sum(self._learnt.add(line, found.kind) for line in found.secret.split())
         return not formats.kind_of(found.secret) and self._learnt.add(found.secret, found.kind)
@@ -117,11 +120,13 @@ class Masker:
         return b"".join([*pieces, view[kept:]])
 
     def _mask(self, found: Found) -> str:
+        if found.kind == documents.KIND:
+            return documents.encode(self.body(found.secret))
         kind = formats.kind_of(found.secret) or self._learnt.kind_of(found.secret) or found.kind
         return mask(kind, blake2b(found.secret, key=self._key, digest_size=4).hexdigest())
 
     def _credential(self, secret: bytes, *, learn: bool = True, kind: str = CREDENTIAL) -> str:
-        if not secret or MASK.fullmatch(text := _decode(secret)):
+        if not secret or MASK.fullmatch(text := secret.decode("latin-1")):
             return text if secret else ""
         if learn:
             self._learnt.add(secret, kind, own=True)

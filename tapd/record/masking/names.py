@@ -24,23 +24,27 @@ def _cases(words: str) -> tuple[bytes, ...]:
 # Every name that promises anything holds one of these.
 ANCHORS = (
     *_cases("key token secret pass pwd auth credential cookie"),
-    *b"_SALT _PEPPER _PW _PAT _PIN _JWT WEBHOOK".split(),
+    *b"_SALT _PEPPER _PW _PAT _PIN _JWT CREDS WEBHOOK".split(),
 )
 SIGN_IN_ANCHORS = _cases("code assertion jwt signature otp ticket")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _STRONG = ("password", "passwd", "passphrase", "passcode", "secret", "apikey", "authorization")
 _STRONG_WORDS = _set("pass pwd pw pin secretkey accesskey privatekey dbpass")
-_TOKEN_WORDS = _set("auth credential credentials cookie jwt salt pepper secrets passwords")
+_TOKEN_WORDS = _set("auth credential credentials creds cookie jwt salt pepper secrets passwords")
 _SECRET_KEYS = _set(
     "api secret private priv access auth encryption encrypt crypto signing master license app"
     " account admin service role subscription shared client consumer session hmac jwt aes raw"
 )
 _PLAIN_BEFORE = _set(
-    "public pub publishable cache sort primary foreign partition idempotency idempotent websocket"
-    " page next prev previous continuation pagination forward backward resumption progress sync"
-    " lock change request cancel cancellation eos bos pad unk sep cls mask start end stop first"
-    " last second max min num render is has use with no invalid missing"
+    "public pub publishable sort foreign partition idempotency idempotent page continuation"
+    " pagination resumption progress cancel cancellation eos bos pad unk sep cls mask"
+    " max min num is has use with no invalid missing"
+)
+# A `cache_key` or a `next_token` is no secret, but CACHE_PASSWORD is and RENDER_TOKEN may be.
+_PLAIN_KEYS = _set(
+    "cache primary websocket next prev previous forward backward sync lock change request start"
+    " end stop first last second render"
 )
 _PLAIN_AFTER = _set(
     "file path dir url uri endpoint id ids name names type kind mode method provider header"
@@ -49,6 +53,7 @@ _PLAIN_AFTER = _set(
     " domain host port user username email issuer audience algorithm version enabled required"
     " remaining reset source status error fingerprint chars alphabet hash sha checksum region"
 )
+_SECRET_PAIRS = (("secret", "id"), ("password", "user"), ("password", "hash"))
 _STAGES = _set(
     "base prod production dev development staging stage test live local old new value v b str data"
 )
@@ -69,10 +74,13 @@ def promise(name: bytes) -> Promise:
     for index in reversed(range(len(words))):
         word, before = words[index], words[index - 1] if index else ""
         if word in _PLAIN_AFTER and before != "webhook":
-            break
-        if found := _promise_of(word, before):
+            is_login = name.isupper() and (before, word) in _SECRET_PAIRS
+            return Promise.WEAK if is_login else Promise.NONE
+        if found := _promise_of(word, before) or (name.isupper() and _promise_within(word)):
             if before in _PLAIN_BEFORE:
                 break
+            if before in _PLAIN_KEYS and not word.endswith(_STRONG) and word not in _STRONG_WORDS:
+                return Promise.WEAK if name.isupper() else Promise.NONE
             return found if index == len(words) - 1 else Promise.WEAK
     return Promise.NONE
 
@@ -96,6 +104,12 @@ def is_credential_header(name: str) -> bool:
 
 def _words(name: bytes) -> list[str]:
     return [word.lower() for word in _WORD.findall(name.decode("latin-1"))]
+
+
+def _promise_within(word: str) -> Promise:
+    """For words that are run together, as in OPENAIKEY."""
+    is_key = word.endswith(("key", "pwd")) and word not in ("hotkey", "oldpwd")
+    return Promise.WEAK if is_key or "secret" in word or "password" in word else Promise.NONE
 
 
 def _promise_of(word: str, before: str) -> Promise:

@@ -6,10 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import orjson
-
 from tapd.llm.dialect import Path
-from tapd.llm.jsontext import Json, loads
+from tapd.llm.jsontext import Json, dumps, loads
 from tapd.llm.streams import StreamEvent
 from tapd.record.masking.masker import Masker
 
@@ -37,7 +35,7 @@ def mask_document(masker: Masker, data: bytes, *, cut: bool) -> bytes:
 def without_token_lists(data: bytes) -> bytes:
     if _HAS_TOKEN_LISTS.search(data):
         with suppress(ValueError, TypeError, RecursionError):
-            return orjson.dumps(_emptied(loads(data)))
+            return dumps(_emptied(loads(data)))
     return data
 
 

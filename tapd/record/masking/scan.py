@@ -6,18 +6,28 @@ own, so no secret crosses a closing quote or splits an escape, and JSON stays va
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from operator import itemgetter
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from tapd.record.masking import assignments, formats, idioms, names, private_keys
+from tapd.llm.jsontext import PastLimit
+from tapd.record.masking import (
+    assignments,
+    documents,
+    formats,
+    idioms,
+    names,
+    phrases,
+    private_keys,
+)
 from tapd.record.masking.found import Found, Rule
 from tapd.record.masking.learnt import Learnt
 from tapd.record.masking.literals import Literals, escaped_offsets, unescape
 
 DEEPEST = 8
+MOST_HITS = 1_000_000  # places in one text that need a closer look
 
 _HEADER_OBJECT = b'headers"'
 # Escapes that can hide an anchor: Google writes `=` as \u003d, and PHP writes `/` as \/.
@@ -25,6 +35,7 @@ _NEEDLESS_ESCAPES = (b"\\/", *(b"\\u00%d" % digit for digit in range(2, 8)))
 _OPTIONS = (b"-password ", b"-token ", b"-secret ", b"-key ")
 _ANYTHING = re.compile(b"")
 _LEARNT = -1
+_WINDOW, _LONGEST_ANCHOR = 2**20, 64
 
 Hit = tuple[int, int, int]  # the anchor's number, its start and its end
 
@@ -40,7 +51,10 @@ class Anchors:
             **dict.fromkeys(_OPTIONS, idioms.find_option),
             **dict.fromkeys((b" -u ", b" --user "), idioms.find_curl_password),
             **dict.fromkeys((_HEADER_OBJECT, *_NEEDLESS_ESCAPES)),
+            **{anchor: partial(phrases.find_after, anchor) for anchor in phrases.HINTS},
+            **dict.fromkeys(documents.ANCHORS, documents.find_document),
             b"://": idioms.find_url_password,
+            b"@tcp(": idioms.find_dsn_password,
             private_keys.ANCHOR: private_keys.find_private_key,
         }
         careful = named if signing_in else filter(bytes.isupper, named)
@@ -48,19 +62,37 @@ class Anchors:
             **dict.fromkeys(formats.PREFIXES, formats.MAY_BE_KEY),
             **dict.fromkeys(named, assignments.MAY_BE_GIVEN),
             **dict.fromkeys(careful, assignments.MAY_BE_SET),
+            **phrases.HINTS,
             b"://": idioms.MAY_HAVE_USER,
         }
         self.rules = list(rules.values())
         self.header_object = list(rules).index(_HEADER_OBJECT)
-        self._may_follow = [sequels.get(anchor, _ANYTHING).match for anchor in rules]
+        self._may_follow: list[Callable[[bytes, int], object]] = [
+            documents.may_follow
+            if anchor in documents.ANCHORS
+            else sequels.get(anchor, _ANYTHING).match
+            for anchor in rules
+        ]
         self._automaton = BytesAhoCorasick(rules, implementation=Implementation.DFA)
 
     def hits(self, text: bytes) -> list[Hit]:
         return self._automaton.find_matches_as_indexes(text, overlapping=True)
 
     def promising_hits(self, text: bytes) -> list[Hit]:
+        """Raises PastLimit. A long text is taken in windows, so that memory stays flat."""
         may_follow = self._may_follow
-        return [hit for hit in self.hits(text) if may_follow[hit[0]](text, hit[2])]
+        if len(text) <= _WINDOW:
+            return [hit for hit in self.hits(text) if may_follow[hit[0]](text, hit[2])]
+        hits: list[Hit] = []
+        for at in range(0, len(text), _WINDOW):
+            hits += [
+                (number, at + start, at + end)
+                for number, start, end in self.hits(text[at : at + _WINDOW + _LONGEST_ANCHOR])
+                if start < _WINDOW and may_follow[number](text, at + end)
+            ]
+            if len(hits) > MOST_HITS:
+                raise PastLimit(f"more than {MOST_HITS:,} places in it may hold a secret")
+        return hits
 
 
 anchors = cache(Anchors)
@@ -102,9 +134,13 @@ class Scanner:
                 yield from self._inside(text[start:scanned], start, depth)
             elif number == _LEARNT:
                 yield from self._learnt.confirm(text, at, anchor_end)
-            elif rule and (found := rule(text, at)):
+            elif rule and (found := rule(text, at)) and not self._is_harmless(found, depth):
                 covered = found.end
                 yield found
+
+    def _is_harmless(self, found: Found, depth: int) -> bool:
+        is_document = found.kind == documents.KIND
+        return is_document and (depth >= DEEPEST or not self.scan(found.secret, depth + 1))
 
     def _inside(self, content: bytes, start: int, depth: int) -> Iterator[Found]:
         found = self.scan(unescape(content), depth + 1)

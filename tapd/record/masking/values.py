@@ -49,6 +49,7 @@ _DIGIT_AND_LETTER = re.compile(rb"\d[^A-Za-z\d]*+[A-Za-z]|[A-Za-z][^A-Za-z\d]*+\
 _CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
 _PIECE = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = re.compile(rb"(?i)[aeiou]")
+_CONSONANTS = re.compile(rb"[b-df-hj-np-tv-xz]{5}|q[^ul]|[jvx][b-df-hj-nqv-xz]")
 _SYMBOL = re.compile(rb"[!@#$%^&*+=?~\x80-\xff]")
 
 
@@ -127,6 +128,13 @@ def is_mixed(value: bytes) -> bool:
         return True
     is_prefixed_name = not value[:1].isalpha() and is_name(value[1:])  # #password, !isValid
     return bool(_SYMBOL.search(value)) and value.isascii() and not is_prefixed_name
+
+
+def is_unspeakable(value: bytes) -> bool:
+    """Whether its letters could be no words, so no identifier."""
+    pieces = _PIECE.findall(value)
+    odd = (len(piece) < 3 or not _VOWEL.search(piece) for piece in pieces)
+    return any(map(_CONSONANTS.search, pieces)) or any(odd) or not is_name(value)
 
 
 def is_random(value: bytes) -> bool:

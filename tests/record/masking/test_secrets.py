@@ -81,6 +81,41 @@ def test_a_well_known_key_is_masked_under_its_kind(kind, depth):
         ("DB_PASSWORD=%s\n", "пароль密码"),
         ("DB_PASSWORD=%s\n", "my-secret-password"),
         ("DB_PASSWORD=%s\n", "MY_SUPER_SECRET"),
+        *(
+            ("postgres://app:%s@db:5432/x", each)
+            for each in ("a<b>c9", "12/aXb", "12#a'b", "a/b@c9")
+        ),
+        ("https://app:%s@host/x", f"{noise(40)}/<{TOKEN}"),
+        ("root:%s@tcp(db:3306)/x", WORD),
+        ("jdbc:oracle:thin:scott/%s@db:1521", WORD),
+        ("https://a.example/x?sv=1&sig=%s", TOKEN),
+        ("Cookie: %s\r\n", f"theme=dark; session={TOKEN}"),
+        ("machine a.example login me password %s", "swordfish"),
+        ("  1→machine a.example\n  2→  login me\n  3→  password %s\n", WORD),
+        ("mysql -u root -p%s db", "swordfish"),
+        ("mysqldump -p'%s' db", "two words"),
+        ("sshpass -p %s ssh x", WORD),
+        ("redis-cli -h x -a %s ping", WORD),
+        ("docker login -u me -p %s", WORD),
+        ("requirepass %s\n", "swordfish"),
+        ("CREATE USER a WITH PASSWORD '%s';", "swordfish"),
+        ("ENV DB_PASSWORD %s\n", "swordfish"),
+        ('ENV API_KEY "%s"\n', TOKEN),
+        ("aws configure set aws_secret_access_key %s", TOKEN),
+        ("define('DB_PASSWORD', '%s');", WORD),
+        ('os.getenv("API_KEY", "%s")', TOKEN),
+        ("Private-Lines: 2\n%s\nPrivate-MAC: 0", f"{noise(64)}\n{TOKEN}"),
+        ("db_password=%s\n", "my_dog_rex"),
+        ("db_password=%s\n", "mypassword1"),
+        ('db_password = "%s"\n', "swordfish"),
+        ("db:\n  password: %s\n", "swordfish"),
+        ("CACHE_PASSWORD=%s", "swordfish"),
+        ("RENDER_TOKEN=%s", TOKEN),
+        ("COSMOS_PRIMARY_KEY=%s", TOKEN),
+        ("OPENAIKEY=%s", TOKEN),
+        ("VAULT_SECRET_ID=%s", TOKEN),
+        ("\x1b[31mDB_PASSWORD\x1b[m\x1b[K=%s", "hunter22"),
+        ('DB_PASSWORD="%s"\nA=1', "two words\non two lines"),
     ],
 )
 def test_a_secret_is_known_by_what_stands_before_it(around, secret, depth):
@@ -117,6 +152,31 @@ def test_an_env_file_loses_its_secrets_and_nothing_else(tool, newline, start):
     secrets = ("hunter", TOKEN, 'two \\"words', "swordfish", "a#b;c&d=e", "letmein")
     text = shown(template % secrets, tool, newline)
     assert MASK.sub("%s", masked(text)) == shown(template, tool, newline)
+
+
+@pytest.mark.parametrize("line", ["db_password=%s\n", "password = %s\n", "  password: %s\n"])
+@pytest.mark.parametrize("alphabet", [string.ascii_letters, string.ascii_lowercase])
+def test_a_password_of_letters_alone_is_masked_under_a_lower_case_name(line, alphabet):
+    passwords = [noise(14, alphabet, seed) for seed in range(300)]
+    assert [each for each in passwords if MASK.sub("%s", masked(line % each)) != line] == []
+
+
+@pytest.mark.parametrize(
+    "around",
+    ['{"mimeType": "text/plain", "data": "%s"}', '{"bytes":"%s"}', '["data:text/plain;base64,%s"]'],
+)
+def test_a_text_document_in_base64_is_masked_and_stays_one(around):
+    masker = Masker(b"key")
+    result = masker.text(around % base64.b64encode(f"A=é\nAPI_KEY={TOKEN}\n".encode()).decode())
+    before, after = around.split("%s")
+    document = base64.b64decode(result.removeprefix(before).removesuffix(after), validate=True)
+    assert document.decode() == f"A=é\nAPI_KEY={masker.text(TOKEN)}\n" != f"A=é\nAPI_KEY={TOKEN}\n"
+    assert masker.text(result) == result
+
+
+def test_a_private_key_in_a_manifest_is_masked_through_its_base64():
+    result = masked("  tls.pem: " + base64.b64encode(pem().encode()).decode())
+    assert MASK.fullmatch(base64.b64decode(result.split()[1]).decode())
 
 
 @pytest.mark.parametrize("quote", ["", "'", '"'])
@@ -210,6 +270,20 @@ re.compile(r"(Authorization:\s*)[^\s,}]+")
   api_keys=await load(),
 const hasToken = !server.isDisabled;
 PWD=/home/me/project
+OLDPWD=/Users/me2/project
+HOTKEY=ctrl+F1
+    password=user_input
+    password = hashed
+    password: SecretStr
+postgres://localhost:5432/db?user=me@example.com
+docker run --name mysql -p3306:3306 mysql
+mysql -u root -p database
+the machine asks for password changes
+ENV TOKEN_FILE /run/secrets/token
+os.getenv("AUTH_MODE", "oauth2")
+os.getenv("API_KEY", "")
+a library identified by 'name'
+Cookie: theme=dark
 Bearer authentication is described below.
 if line == "-----BEGIN PRIVATE KEY-----":
 """
