@@ -1,6 +1,7 @@
 """A viewer's life: it serves until it is dismissed, signalled or, in the background, left idle."""
 
 import asyncio
+import gc
 import signal
 import socket
 import sys
@@ -32,6 +33,7 @@ def serve(post: Post, *, idle: float | None = None) -> None:
         with suppress(asyncio.CancelledError):
             await serving
 
+    gc.set_threshold(20_000)  # a long session is a million objects, and no garbage
     sys.setswitchinterval(0.001)  # a turn is not to wait long on the thread that does slow work
     uvloop.run(until_signalled())
 

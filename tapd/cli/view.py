@@ -2,13 +2,13 @@
 
 import click
 
-from tapd.store.history import Store
+from tapd.cli.arguments import SESSION, open_store
 from tapd.store.home import store_root
 from tapd_viewer import shared
 
 
 @click.command()
-@click.argument("session", required=False)
+@click.argument("session", type=SESSION, required=False)
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Default: a stable one.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser tab.")
 @click.option("--stop", is_flag=True, help="End the viewer that runs of tapd share.")
@@ -25,7 +25,7 @@ def view(session: str | None, port: int | None, no_open: bool, stop: bool) -> No
         stopped = shared.stop_viewer(root)
         click.echo("The viewer has stopped." if stopped else "No viewer is running.", err=True)
         return
-    store = Store(root)
+    store = open_store()
     if session and ":" in session:
         session = store.turn(session).row.name.replace(":", "/")
     elif session:

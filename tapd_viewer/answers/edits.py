@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
+
+import orjson
 
 from tapd.insight.blocks import leaves
 from tapd.insight.textdiff import compare_text
@@ -17,6 +20,7 @@ _REPLACEMENTS = (
     ("old_text", "new_text"),
 )
 _PATCH = "*** Begin Patch\n"
+_QUOTED_PATCH = r'"\*\*\* Begin Patch\\n(?:[^"\\]|\\.)*+"'  # Codex runs its tools from JavaScript
 _PATCHED_FILE = r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.*)\n"
 _MARKER = r"@@|\*\*\* (End|Move)"
 
@@ -44,12 +48,20 @@ def _replacements(arguments: Json) -> Iterator[tuple[str, str, str]]:
 
 def _patches(arguments: Json) -> Iterator[tuple[str, str, str]]:
     """The hunks of OpenAI's `apply_patch`."""
-    for _, leaf in leaves(arguments):
-        if type(leaf) is str and _PATCH in leaf:
-            _, *files = re.split(_PATCHED_FILE, leaf.partition("\n*** End Patch")[0] + "\n")
+    for text in _texts(arguments):
+        if _PATCH in text:
+            _, *files = re.split(_PATCHED_FILE, text.partition("\n*** End Patch")[0] + "\n")
             for path, patch in zip(files[::2], files[1::2], strict=True):
                 for hunk in _hunks(patch):
                     yield path, _side(hunk, without="+"), _side(hunk, without="-")
+
+
+def _texts(arguments: Json) -> Iterator[str]:
+    for _, leaf in leaves(arguments):
+        if type(leaf) is str:
+            yield leaf
+            with suppress(ValueError):
+                yield from map(orjson.loads, re.findall(_QUOTED_PATCH, leaf))
 
 
 def _hunks(patch: str) -> list[list[str]]:

@@ -14,6 +14,8 @@ from tapd.store.session import Turn
 from tapd_viewer.answers.reading import Query, Reading, number_in
 from tapd_viewer.answers.views import Views
 
+_REPLY_CLIP = 200_000  # a reply that was read as it streamed must not shrink when it ends
+
 
 def news(reading: Reading, turn: Turn, _: Query) -> JsonObject:
     """What came in, with the calls that it answers; then the reply, with its calls' results."""
@@ -34,7 +36,7 @@ def news(reading: Reading, turn: Turn, _: Query) -> JsonObject:
             for side in incoming
             if not isinstance(side.content, Tool)
         ],
-        "reply": views.blocks(turn.reply_blocks),
+        "reply": Views(views.clip and _REPLY_CLIP).blocks(turn.reply_blocks),
         "live": [] if turn.response else live_blocks(turn),
         "results": views.blocks(results),
         "following": following and following.number,

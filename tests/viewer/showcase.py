@@ -1,12 +1,14 @@
 """A session with some of everything that the viewer shows."""
 
 import time
+from base64 import b64encode
 
+from tapd_viewer import assets
 from tests.support.recording import Planter, asking, saying, streaming
 
 ID = "5ca1ab1e0001"
 KEY = "-".join(["sk", "ant", "api03", "Zx9Q" * 23 + "AA"])
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+IMAGE = b64encode((assets.PAGE / "icon.png").read_bytes()).decode()
 SOURCE = "".join(f"def step_{n}():\n    return {n}\n" for n in range(2000)) + "# the last line"
 RULES = "".join(f"- Rule {n}\n" for n in range(30))
 ANSWER = "## Fixed\n\nIt is **done**.\n\n```python\nif ready:  # 中文\n    go()\n```"
@@ -48,7 +50,7 @@ def plant(root):
             planted.call(request(hour), reply, headers={"x-api-key": KEY, "x-note": "it's $HOME"})
             history.append(reply["content"])
 
-        image = {"type": "base64", "media_type": "image/png", "data": PIXEL}
+        image = {"type": "base64", "media_type": "image/png", "data": IMAGE}
         turn(
             [
                 text("<system-reminder>\nBe brief.\n</system-reminder>"),
@@ -65,7 +67,10 @@ def plant(root):
             use("t3", "Agent", prompt=task),
         )
         helper = {"model": "claude-haiku-4-5"}
-        planted.call(asking(task, system="You search.", tools=TOOLS[:1], **helper), saying("One caller.") | helper)
+        planted.call(
+            asking(task, system="You search.", tools=TOOLS[:1], **helper),
+            saying("One caller.") | helper,
+        )
         history.append([result("t3", "One caller.")])
         overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}
         planted.call(request(), overloaded, status=529)

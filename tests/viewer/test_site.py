@@ -75,6 +75,12 @@ def test_a_long_block_comes_clipped_and_then_whole(viewer):
         )
 
 
+def test_a_hit_names_the_tab_that_shows_it(viewer):
+    words = ["o%27clock", "create_issue", "changelog"]
+    tabs = [viewer.ask(f"hits?q={word}")[0]["tab"] for word in words]
+    assert tabs == ["system", "tools", "new"]
+
+
 def test_no_answer_holds_a_secret(viewer):
     for name in [*OF_SESSION, *SERVED_OF_TURN]:
         body = fetch(viewer.port, f"/api/{name}?session={ID}&turn=2&whole", viewer.token)[2]

@@ -21,8 +21,9 @@ function extend(text, data) {
   text.replaceData(same, text.length, data.slice(same));
 }
 
-/** A control is never kept, because its listeners would not come along. @param {Node} now @param {Node} next */
+/** What holds a control is never kept, as its listeners would not come along. @param {Node} now @param {Node} next */
 function isAlike(now, next) {
-  const isControl = now instanceof HTMLButtonElement || now instanceof HTMLDetailsElement;
-  return !isControl && now.cloneNode().isEqualNode(next.cloneNode());
+  const controls = "button, details";
+  const isInert = next instanceof Element && !next.matches(controls) && !next.querySelector(controls);
+  return isInert && now.cloneNode().isEqualNode(next.cloneNode());
 }

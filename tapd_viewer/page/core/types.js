@@ -25,7 +25,7 @@
  * @property {Totals} totals
  *
  * @typedef {Totals & {day: string, model: string, session: string}} Spend
- * @typedef {{session: string, turn: number, role: string, snippet: string}} Hit
+ * @typedef {{session: string, turn: number, role: string, tab: string, snippet: string}} Hit
  *
  * @typedef {object} Turn
  * @property {number} number

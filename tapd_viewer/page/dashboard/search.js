@@ -68,8 +68,7 @@ function heading(session, id) {
 }
 
 /** @param {Hit} hit @param {string} q */
-function line({ session, turn, role, snippet }, q) {
-  const tab = { tool: "tools", system: "system" }[role] ?? "new";
+function line({ session, turn, role, tab, snippet }, q) {
   const place = h("span.place", h("b", t("Turn {n}", { n: turn })), roleName(role));
   const address = href({ session, turn, tab, options: { q } });
   return h("li", h("a.opener", { href: address }, place, h("span.snippet", plain(snippet))));

@@ -9,7 +9,7 @@ import { legend, withTooltip } from "../shell/controls.js";
 /** @import { Turn } from "../core/types.js" */
 /** @import { Marks } from "./lines.js" */
 
-const FEWEST_SLOTS = 20;
+const FEWEST_SLOTS = 12;
 const MOST_SPACED = 120; // bars that still have gaps between them
 const MOST_SIGNS = 100; // along the chart; closer ones would only cover each other
 

@@ -27,6 +27,7 @@ export function sidebar(recording, select) {
   /** @type {Set<string>} */
   const closed = new Set();
   let found = { sought: "", turns: /** @type {Set<number> | undefined} */ (undefined) };
+  let isSeeking = false;
   let findingsDrawn = "";
 
   const growth = growthChart(select);
@@ -91,13 +92,20 @@ export function sidebar(recording, select) {
     list.element.hidden = filters.element.hidden = Boolean(options.side);
   }
 
+  /** One search at a time, and then another if the words or the session have changed. */
   const seek = attempt(async () => {
     const sought = `${recording.session?.size}/${options.q}`;
-    if (!options.q || sought === found.sought) return;
-    found = { ...found, sought };
-    const turns = await turnsMatching(recording.name, recording.turns, options.q);
-    if (sought === found.sought) found.turns = turns;
+    if (!options.q || sought === found.sought || isSeeking) return;
+    isSeeking = true;
+    const search = turnsMatching(recording.name, recording.turns, options.q);
+    found = {
+      sought,
+      turns: await search.finally(() => {
+        isSeeking = false;
+      }),
+    };
     drawList();
+    seek();
   });
 
   return {

@@ -24,8 +24,16 @@ export function attempt(action) {
 /** @param {() => string | Promise<string>} text */
 export function copying(text) {
   return attempt(async () => {
-    await navigator.clipboard.writeText(await text());
-    toast([icon("check"), t("Copied")]);
+    const value = await text();
+    try {
+      await navigator.clipboard.writeText(value);
+      toast([icon("check"), t("Copied")]);
+    } catch {
+      // A frame, or a page that is not on HTTPS, has no clipboard.
+      const area = Object.assign(document.createElement("textarea"), { value, readOnly: true, ariaLabel: t("Copy") });
+      dialog(t("Copy"), area);
+      area.select();
+    }
   });
 }
 

@@ -19,18 +19,16 @@ const DRAWN_IMAGES = /^image\/(png|jpeg|gif|webp|avif|bmp|svg\+xml|\*)$/;
 
 /**
  * @param {Words | Media | Opaque} block @param {Whole} whole
- * @param {number} lines of text to show at first
+ * @param {{text: number, thinking?: number}} lines to show at first
  */
-export function simpleBlock(block, whole, lines) {
+export function simpleBlock(block, whole, { text: lines, thinking = 12 }) {
   if (block.type === "media") return media(block, whole);
   if (block.type === "opaque") {
     const value = () => inFull(block, whole, (all) => jsonTree(all.value, 2));
     return disclosure("block.aside", [h("code", block.name), weight(block)], value);
   }
   if (block.type === "thinking") {
-    const text = block.text
-      ? words(block, whole, Math.min(lines, 12), markdown)
-      : h("span", t("hidden by the provider"));
+    const text = block.text ? words(block, whole, thinking, markdown) : h("span", t("hidden by the provider"));
     return h("div.block.thinking", h("span.label", icon("thinking"), t("Thinking")), text);
   }
   if (block.injected === undefined) return h("div.block.text", words(block, whole, lines, markdown));

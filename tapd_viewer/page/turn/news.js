@@ -12,12 +12,15 @@ import { message, Transcript } from "./transcript.js";
 /** @import { Block, LiveBlock, TurnNews } from "../core/types.js" */
 /** @import { Sheet, View } from "./tabs.js" */
 
-const LAST_MESSAGES = 40; // a resumed session's first turn brings its whole history
+const REPLY_LINES = 2000;
+const LAST_BLOCKS = 40; // a resumed session's first turn brings its whole history
 
 /** @param {View} view @returns {Sheet} */
 export function newsTab(view) {
   const reply = h("div.blocks");
-  const replies = new Transcript(view.whole, { text: 2000, result: 6 });
+  // What streams in before the reader's eyes is not folded away afterwards.
+  const thinking = view.turn.state === "pending" ? REPLY_LINES : undefined;
+  const replies = new Transcript(view.whole, { text: REPLY_LINES, thinking, result: 6 });
   let [isFinal, isAnswered] = [false, false];
 
   /** @param {LiveBlock[]} blocks @param {boolean} going */
@@ -64,7 +67,7 @@ function incoming({ news, whole, link }) {
       blocks.flatMap((block) => (block.type === "tool_result" ? [block.call, block.name] : [])),
     ),
   );
-  const skipped = Math.max(0, news.incoming.length - LAST_MESSAGES);
+  const skipped = Math.max(0, news.incoming.length - LAST_BLOCKS);
   const results = message("tool", t("Tool results"));
   for (const call of skipped ? [] : news.called) {
     if (call.type === "tool_call" && answered.has(call.call)) append(results, transcript.call(call, false));

@@ -35,7 +35,7 @@ export async function systemTab({ ask, whole }) {
     );
     const text = isText
       ? words(block, whole, 120, preference("system") ? code : markdown)
-      : simpleBlock(block, whole, 120);
+      : simpleBlock(block, whole, { text: 120 });
     return h("div", h("section.part", { "data-at": `${index}.0` }, head, h("div.part-body", text)), cacheMark(block));
   }
 

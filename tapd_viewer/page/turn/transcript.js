@@ -25,7 +25,7 @@ export class Transcript {
   #whole;
   #lines;
 
-  /** @param {Whole} whole @param {{text: number, result: number}} lines how many to show at first */
+  /** @param {Whole} whole @param {{text: number, thinking?: number, result: number}} lines how many to show at first */
   constructor(whole, lines) {
     this.#whole = whole;
     this.#lines = lines;
@@ -112,7 +112,7 @@ export class Transcript {
     if (block.type === "tool_call") return this.call(block);
     if (block.type === "tool_result") return this.result(block);
     const isBlank = block.type === "text" && !block.text.trim();
-    return isBlank ? null : simpleBlock(block, this.#whole, this.#lines.text);
+    return isBlank ? null : simpleBlock(block, this.#whole, this.#lines);
   }
 }
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tapd_viewer.answers.edits import edits_in
@@ -38,7 +40,13 @@ def test_each_agents_replacement_is_an_edit(arguments):
 
 
 @pytest.mark.parametrize(
-    "arguments", [PATCH, {"input": PATCH}, {"cmd": f"apply_patch <<EOF\n{PATCH}\nEOF"}]
+    "arguments",
+    [
+        PATCH,
+        {"input": PATCH},
+        {"cmd": f"apply_patch <<EOF\n{PATCH}\nEOF"},
+        f"await tools.apply_patch({json.dumps(PATCH)})",
+    ],
 )
 def test_a_patch_is_an_edit_for_each_hunk(arguments):
     assert sides(arguments) == [

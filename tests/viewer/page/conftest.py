@@ -19,7 +19,8 @@ def browser():
     if not chromium:
         pytest.skip("there is no chromium on PATH: scripts/setup-page installs it")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=chromium, args=[no_names])
 
 
 @pytest.fixture
@@ -27,14 +28,14 @@ def page(browser):
     """Fails the test if the page throws, breaks its policy, or asks anyone but the viewer."""
     faults = []
 
-    def guard(route):
-        faults.append(f"asked for {route.request.url}")
-        route.abort()
+    def note(request):
+        if request.url.startswith("http") and not request.url.startswith("http://127.0.0.1:"):
+            faults.append(f"asked for {request.url}")
 
     permissions = ["clipboard-read", "clipboard-write"]
     size = {"width": 1400, "height": 900}
     with browser.new_context(viewport=size, locale="en-US", permissions=permissions) as context:
-        context.route(lambda url: url.startswith("http") and "//127.0.0.1:" not in url, guard)
+        context.on("request", note)
         page = context.new_page()
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error.stack))

@@ -39,4 +39,5 @@ def test_axe_finds_nothing_serious_on_any_screen(page, viewer, theme):
         found += page.evaluate(SERIOUS)
     page.keyboard.press("?")
     expect(page.get_by_role("dialog")).to_contain_text("Next turn")
-    assert not (found := found + page.evaluate(SERIOUS)), "\n".join(found)
+    found += page.evaluate(SERIOUS)
+    assert not found, "\n".join(found)

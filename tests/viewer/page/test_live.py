@@ -70,13 +70,13 @@ def test_the_newest_turn_is_followed_until_the_reader_reads(page, viewer, run):
 
 
 def test_reading_position_and_selection_outlast_the_stream_and_its_end(page, viewer, run):
-    start = "".join(f"Paragraph number{n} here.\n\n" for n in range(80))
+    start = "".join(f"Paragraph number{n} here.\n\n" for n in range(600))
     stream = Stream(run, asking("Write"), f"{start}The last grows ", "and grows. ", "The end.")
     stream.send()
     page.goto(viewer.url(f"{run.id}/1"))
     panel = page.get_by_role("tabpanel")
-    panel.get_by_text("number40").scroll_into_view_if_needed()
-    panel.get_by_text("number40").select_text()
+    panel.get_by_text("number40 here").scroll_into_view_if_needed()
+    panel.get_by_text("number40 here").select_text()
     position = panel.evaluate("panel => panel.scrollTop")
     stream.send()
     expect(panel).to_contain_text("grows and")

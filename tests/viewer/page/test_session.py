@@ -53,8 +53,9 @@ def test_turns_are_filtered_by_model_tool_status_and_text(page, visit):
 def test_a_compaction_is_marked_and_only_the_lines_in_view_exist(page, viewer):
     with Planter(viewer.root) as planted:
         history = ["Go"]
-        for n in range(100):
-            history = [*history[: 5 if n == 90 else None], "words " * 50, f"Do {n}"]
+        for n in range(40):
+            summary = "This session is being continued from a previous conversation."
+            history = [summary] if n == 30 else [*history, "words " * 50, f"Do {n}"]
             planted.call(asking(*history), saying("words " * 50, input_tokens=100 * len(history)))
     page.goto(viewer.url(planted.id))
     expect(page.locator(".growth .at-compact")).to_have_count(1)

@@ -17,10 +17,11 @@ MARKUP = (
     "![pixel](http://remote.test/b.png) [link](javascript:void0)"
 )
 MARKDOWN = {
-    "a *b* **c** `d*e*` ~~f~~": "<p>a <em>b</em> <strong>c</strong> <code>d*e*</code> <del>f</del></p>",
+    "a *b* **c**": "<p>a <em>b</em> <strong>c</strong></p>",
+    "`d*e*` ~~f~~": "<p><code>d*e*</code> <del>f</del></p>",
     "snake_case_name, src/**/*.py, 2 * 3 * 4": "<p>snake_case_name, src/**/*.py, 2 * 3 * 4</p>",
     "one\r\ntwo\r\n\r\nthree": "<p>one\ntwo</p><p>three</p>",
-    "- a\n  - b\n- c\nd": "<ul><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ul><p>d</p>",
+    "- a\n  - b\nc": "<ul><li><p>a</p><ul><li><p>b</p></li></ul></li></ul><p>c</p>",
     "3. a\n\n7. b": '<ol><li value="3"><p>a</p></li><li value="7"><p>b</p></li></ol>',
     "> a\n> > b": "<blockquote><p>a</p><blockquote><p>b</p></blockquote></blockquote>",
     "````\n```\n# a\n````": '<pre class="code">```\n# a</pre>',

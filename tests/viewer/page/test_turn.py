@@ -41,7 +41,7 @@ def test_a_session_opens_on_what_is_new_and_each_tab_is_one_key_away(page, visit
 def test_thinking_images_results_masks_edits_and_markdown_are_drawn(page, visit):
     panel = visit("1")
     expect(panel.locator(".thinking")).to_contain_text("The module comes first.")
-    expect(panel.locator("img")).to_have_js_property("naturalWidth", 1)
+    expect(panel.locator("img")).to_have_js_property("naturalWidth", 32)
     expect(panel.locator(".aside")).to_contain_text("Injected")
     for number in (1, 2):  # with the reply that calls, and with the turn that answers
         expect(page.locator(".panel")).to_have_attribute("data-turn", str(number))
