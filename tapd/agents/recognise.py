@@ -36,7 +36,7 @@ def invocation(
         call.command[0] = call.agent.adapter.locate(call)
         return call
     index = _program_index(command)
-    agent = agent_named(client) if client else agent_of(command[index])
+    agent = agent_named(client) if client else agent_of(_unambiguous(command[index], environment))
     return Invocation(agent, command, index + 1, environment, folder)
 
 
@@ -59,6 +59,17 @@ def agent_of(program: str) -> Agent:
     by_package = (agent for agent in AGENTS.values() if any(map(is_part_of, agent.packages)))
     by_name = (agent for agent in AGENTS.values() if name in agent.commands)
     return next(by_package, None) or next(by_name, UNKNOWN)
+
+
+def _unambiguous(program: str, environment: Mapping[str, str]) -> str:
+    """Where two agents answer to one name, only the place of installation tells them apart."""
+    name = os.path.basename(program)
+    if sum(name in agent.commands for agent in AGENTS.values()) < 2:
+        return program
+    from shutil import which
+
+    installed = os.path.realpath(which(program, path=environment.get("PATH")) or program)
+    return installed if agent_of(installed).name else program
 
 
 def _program_index(command: Sequence[str]) -> int:

@@ -114,10 +114,15 @@ _ROWS = (
         "grok",
         commands=("grok",),
         packages=("@xai-official/grok",),
-        base_urls=(BaseUrl("GROK_CLI_CHAT_PROXY_BASE_URL", "https://cli-chat-proxy.grok.com/v1"),),
-        settings=_files("~/.grok/config.toml", urls=("model.*.base_url",)),
+        base_urls=(
+            BaseUrl("GROK_CLI_CHAT_PROXY_BASE_URL", "https://cli-chat-proxy.grok.com/v1"),
+            BaseUrl("GROK_XAI_API_BASE_URL", "https://api.x.ai/v1"),
+            BaseUrl("GROK_MODELS_BASE_URL"),
+        ),
+        settings=_files(
+            "{GROK_HOME:~/.grok}/config.toml", urls=("model.*.base_url", "endpoints.*")
+        ),
         variables_win=True,
-        advice="If it ignores HTTPS_PROXY, use `--mode reverse`.",
     ),
     Agent(
         "dsh",

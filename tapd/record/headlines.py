@@ -14,7 +14,9 @@ _PROMPT_LENGTH, _SUMMARY_LENGTH = 160, 80
 _INJECTED = re.compile(
     r"<(?!user_query)[\w-]*[-_][\w-]+[ >]|<INSTRUCTIONS>|# AGENTS\.md |This is the \w+ (CLI|Code)\."
 )
-_LEADING_REMINDERS = re.compile(r"(\s*<(system-reminder|timestamp)>.*?</\2>)*\s*", re.DOTALL)
+_LEADING_REMINDERS = re.compile(
+    r"(\s*<(system-reminder|timestamp|current_datetime)>.*?</\2>)*\s*", re.DOTALL
+)
 _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
 
 

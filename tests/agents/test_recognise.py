@@ -37,6 +37,14 @@ def test_an_agent_is_found_behind_launchers_and_paths(line, name, arguments):
     assert (call.agent.name, call.arguments) == (name, arguments)
 
 
+def test_two_agents_with_one_command_are_told_apart_by_where_it_is_installed(tmp_path):
+    (folder := tmp_path / "node_modules/@moonshot-ai/kimi-code").mkdir(parents=True)
+    (folder / "main.mjs").touch(0o755)
+    (tmp_path / "kimi").symlink_to(folder / "main.mjs")
+    for path, name in (tmp_path, "kimi-code"), (folder, "kimi"):
+        assert invocation(["kimi"], None, {"PATH": str(path)}, tmp_path).agent.name == name
+
+
 def test_a_named_client_outranks_the_command_and_supplies_a_missing_one():
     assert understand("./wrapper.sh", "codex").agent.name == "codex"
     assert understand("--yolo", "qoder").command == ["qodercli", "--yolo"]

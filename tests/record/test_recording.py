@@ -201,3 +201,21 @@ def test_a_disk_that_is_full_from_the_start_leaves_no_empty_session(relay, home,
     relay.answer(relay.ask(asking("hi")), saying("hello"))
     assert "1 call could not be stored" in relay.recording.close()[0]
     assert not list(home.glob("sessions/*"))
+
+
+@pytest.mark.parametrize(
+    ("system", "prompt", "kind"),
+    [
+        ("Generate only a title. Answer through the tool.", "Fix the bug", "side"),
+        ("Your task is generating the session title.", "Fix the bug", "side"),
+        ("You edit web pages.", "Write a better title", "main"),
+    ],
+)
+def test_a_title_that_is_asked_for_through_a_lone_tool_is_a_side_call(relay, system, prompt, kind):
+    relay.answer(relay.ask(asking(prompt, system=system, tools=[{"name": "put"}])), saying("ok"))
+    assert relay.close().turn(1).row.kind == kind
+
+
+def test_a_prompt_is_found_behind_the_time_that_a_client_puts_first(relay):
+    relay.ask(asking("<current_datetime>2027-01-04</current_datetime>\n\nFix the bug"))
+    assert relay.close().turn(1).row.prompt == "Fix the bug"

@@ -8,7 +8,9 @@ from tapd.agents.marks import COMPACTION_BLOCK, WORDINGS, Kind
 from tapd.llm.model import BILLING_LINE, Block, Conversation, Opaque, Text, ToolCall, plain_text
 
 _SPEAKERS = ("user", "assistant")
-_TITLE = re.compile(r"\b(?:[Gg]enerate|[Ww]rite|[Cc]reate|[Ee]xtract) [^.\n]{0,60}\btitle\b")
+_TITLE = re.compile(
+    r"\b(?:[Gg]enerat(?:e|ing)|[Ww]rite|[Cc]reate|[Ee]xtract) [^.\n]{0,60}\btitle\b"
+)
 _DISTINCT_TEXT = 40  # two conversations hardly get the same reply of this length
 _WORDING_WITHIN = 1000  # of either end of a text; further in, it is being quoted
 
@@ -28,6 +30,8 @@ class History:
         # The longest stands for them all: the short ones carry dates.
         self._prompt = max([Text(""), *instructions], key=_standing)
         self.prompt = self._prompt.digest
+        # A lone tool may only be the form that the answer is wanted in.
+        self._about_form = instructions if len(conversation.tools) == 1 else []
 
     def has_replies(self) -> bool:
         return any(message.role == "assistant" for message in self.messages)
@@ -67,11 +71,12 @@ class History:
             return "compaction"
         texts = [block.text for block in (self._prompt, *last) if type(block) is Text]
         ends = "".join(text[:_WORDING_WITHIN] for text in texts)
-        asks_for_title = not (self.has_tools or self.has_replies()) and _TITLE.search(ends)
+        about_form = "\n".join(plain_text(each)[:_WORDING_WITHIN] for each in self._about_form)
+        asks_for_title = _TITLE.search(about_form if self.has_tools else ends)
         if not self.has_tools:  # the conversation to sum up may come first, as text
             ends += "".join(text[-4 * _WORDING_WITHIN :] for text in texts)
         kinds = (kind for wording, kind in WORDINGS.items() if wording in ends)
-        return next(kinds, "side" if asks_for_title else None)
+        return next(kinds, "side" if asks_for_title and not self.has_replies() else None)
 
 
 def _standing(instruction: Block) -> int:
