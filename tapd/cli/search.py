@@ -39,7 +39,7 @@ def search(text: tuple[str, ...], session: str | None, limit: int, as_json: bool
     else:
         print_lines(line for hit in hits[: limit or None] for line in _lines(hit))
     if len(hits) > limit > 0:
-        say(Styled(f"These are the latest {limit:,} hits. --limit 0 gives all.", "dim"), err=True)
+        say(Styled("There are earlier hits. --limit 0 gives all.", "dim"), err=True)
     elif not (hits or as_json):
         say("Nothing found.", err=True)
 

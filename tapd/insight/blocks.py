@@ -19,6 +19,8 @@ from tapd.llm.model import (
 Section: TypeAlias = Literal["model", "tools", "system", "parameters", "messages"]
 Calls: TypeAlias = Mapping[str, ToolCall]
 
+CALL_REACH = 64  # messages before a result, among which its call is looked for
+
 _BYTES_A_TOKEN = 4
 _MOST_IMAGE_TOKENS = 1600  # providers scale images down to about this
 
@@ -54,6 +56,12 @@ def placed(
 def calls_in(blocks: Iterable[Block]) -> dict[str, ToolCall]:
     """By id or, where the API has none, by name."""
     return {block.id or block.name: block for block in blocks if isinstance(block, ToolCall)}
+
+
+def calls_near(index: int, conversation: Conversation) -> dict[str, ToolCall]:
+    """The calls that a result in that message may answer."""
+    nearby = conversation.messages[max(0, index - CALL_REACH) : index + 1]
+    return calls_in(block for message in nearby for block in message.blocks)
 
 
 def call_of(result: ToolResult, calls: Calls) -> ToolCall | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from tapd.insight.blocks import Pointer, calls_in, label_of, placed, text_of
+from tapd.insight.blocks import Pointer, calls_near, label_of, placed, text_of, weight_of
 from tapd.insight.changes import Difference, Side, differences, without_billing
 from tapd.insight.turns import as_sent
 from tapd.llm.jsontext import dumps
@@ -49,7 +49,8 @@ def explain(before: Turn, turn: Turn) -> Reason | None:
     expiry = f"{duration(idle * 1000)} after turn {before.row.number}"
     expiry += f", and the cache lasts {duration(lifetime * 1000)}"
     strips_billing = sent.dialect is not None and sent.dialect.name == "anthropic"
-    if reason := next(_changes(old, new, strips_billing), None):
+    mark = None if old.parameters.get("cache_control") else _last_mark(old)
+    if reason := next(_changes(old, new, strips_billing, mark[0] if mark else None), None):
         compacted = before.row.kind == "compaction" and reason.cause == "messages"
         detail = "the history was compacted" if compacted else reason.detail
         return reason._replace(
@@ -57,10 +58,25 @@ def explain(before: Turn, turn: Turn) -> Reason | None:
         )
     if idle > lifetime:
         return Reason("ttl", f"it came {expiry}")
-    return _marks_fault(old, new) or Reason("unknown", _hint(earlier, sent))
+    if mark and _was_cached_past(mark[0], old, before.row):
+        reason = next(_changes(old, new, strips_billing, None), None)
+    return reason or _marks_fault(old, new) or Reason("unknown", _hint(earlier, sent))
 
 
-def _changes(old: Conversation, new: Conversation, strips_billing: bool) -> Iterator[Reason]:
+def _was_cached_past(mark: Pointer, conversation: Conversation, row: TurnRow) -> bool:
+    """Whether the provider's counts say so. A gateway on the way may add marks of its own."""
+    start = mark["index"] + 1 if mark["section"] == "messages" else 0
+    rest = sum(weight_of(b) for message in conversation.messages[start:] for b in message.blocks)
+    if not rest:
+        return False
+    share = rest / sum(weight_of(content) for _, _, content in placed(conversation))
+    prompt = row.prompt_tokens or 0
+    return share * prompt > 2 * (prompt - (row.cache_read or 0) - (row.cache_write or 0))
+
+
+def _changes(
+    old: Conversation, new: Conversation, strips_billing: bool, mark: Pointer | None
+) -> Iterator[Reason]:
     if old.model == new.model:
         yield from _reordered_keys(old, new)
     for difference in differences(old, new):
@@ -71,7 +87,7 @@ def _changes(old: Conversation, new: Conversation, strips_billing: bool) -> Iter
             continue
         if section == "tools" and all(map(_is_deferred, filter(None, (was, now)))):
             continue
-        if section == "messages" and _is_beyond_the_cache(old, difference):
+        if section == "messages" and _is_beyond_the_cache(old, difference, mark):
             return
         at = now.at if now and section not in ("model", "parameters") else None
         yield Reason(section, _describe(difference, old, new), path, at)
@@ -98,14 +114,13 @@ def _is_deferred(side: Side) -> bool:
     return bool(getattr(side.content, "definition", {}).get("defer_loading"))
 
 
-def _is_beyond_the_cache(old: Conversation, difference: Difference) -> bool:
-    """Whether it comes after the last mark or, with no marks, after the earlier request's end."""
+def _is_beyond_the_cache(old: Conversation, difference: Difference, mark: Pointer | None) -> bool:
+    """Whether it comes after `mark` or, with none, after the earlier request's end."""
     side = difference.old or difference.new
-    mark = None if old.parameters.get("cache_control") else _last_mark(old)
-    if not (side and old.messages) or (mark and mark[0]["section"] != "messages"):
+    if not (side and old.messages) or (mark and mark["section"] != "messages"):
         return True
     last = len(old.messages) - 1, len(old.messages[-1].blocks) - 1
-    end = (mark[0]["index"], mark[0]["block"]) if mark else last
+    end = (mark["index"], mark["block"]) if mark else last
     return (side.at["index"], side.at["block"]) > end
 
 
@@ -130,7 +145,7 @@ def _describe(difference: Difference, old: Conversation, new: Conversation) -> s
         return f"{path.removeprefix('parameters.')} went from {before} to {after}"
     if section == "system":
         return f"block {side.at['index']} of the system prompt was {verb}"
-    label = label_of(side.content, calls_in([*old.blocks(), *new.blocks()]))
+    label = label_of(side.content, calls_near(side.at["index"], new if now else old))
     if section == "tools":
         return f"tool {label} was {verb}"
     return f"{path} ({side.role}, {label}) was {verb}"
@@ -157,13 +172,15 @@ def _lifetime(conversation: Conversation, row: TurnRow) -> float:
 
 
 def _marks_fault(old: Conversation, new: Conversation) -> Reason | None:
+    mark = _last_mark(old)
+    start = mark[0]["index"] if mark and mark[0]["section"] == "messages" else 0
     before, after = (
-        [index for index, (_, _, each) in enumerate(placed(side)) if each.cache_mark]
+        [index for index, (_, _, each) in enumerate(placed(side, start)) if each.cache_mark]
         for side in (old, new)
     )
     if new.parameters.get("cache_control") or not (before or old.parameters.get("cache_control")):
         return None
-    if not after:
+    if not _last_mark(new):
         return Reason("marks", "the request sets no cache marks")
     if before and not any(0 <= mark - before[-1] <= _LOOK_BACK for mark in after):
         return Reason("marks", f"no cache mark lies within {_LOOK_BACK} blocks after the last one")

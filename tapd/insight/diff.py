@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from tapd.insight.blocks import (
+    CALL_REACH,
     Calls,
     Pointer,
     Section,
@@ -25,7 +26,6 @@ from tapd.store.session import Turn
 
 ChangeOp: TypeAlias = Literal["added", "removed", "edited", "moved"]
 
-_CALL_REACH = 64  # messages before the first change, among which a result's call is looked for
 _PER_CALL_PARAMETERS = ("diagnostics", "client_metadata", "user_prompt_id", "metadata.promptId")
 
 
@@ -104,7 +104,7 @@ def compare(
     noise: bool = True,
 ) -> Comparison:
     start = untouched(old.messages, new.messages)
-    nearby = (each for side in (old, new) for each in side.messages[max(0, start - _CALL_REACH) :])
+    nearby = (each for side in (old, new) for each in side.messages[max(0, start - CALL_REACH) :])
     calls = calls_in(block for message in nearby for block in message.blocks)
     changes, noisy, found = [], [], []
     for difference in _with_moves(list(differences(old, new))):

@@ -31,10 +31,18 @@ def read_time(typed: str, *, end: bool = False) -> float:
     # `3M` is months to some and minutes to others.
     if found and found[2] in _SECONDS and not (found[2] == "m" and "M" in typed):
         return time.time() - float(found[1]) * _SECONDS[found[2]]
+    if text == "now":
+        return time.time()
     with suppress(ValueError, OverflowError):
+        if month := re.fullmatch(r"(\d{4})[-/](0?[1-9]|1[0-2])", text):
+            years, months = divmod(int(month[2]) - 1 + end, 12)
+            return datetime(int(month[1]) + years, months + 1, 1).timestamp()
         if day := _read_day(text):
             return datetime.combine(day + timedelta(days=end), datetime.min.time()).timestamp()
-        return datetime.fromisoformat(text.upper().replace("/", "-")).timestamp()
+        timed = re.fullmatch(r"(.+?)(?:t|,? +)(\d\d?):(.+)", text)
+        if timed and (day := _read_day(timed[1])):
+            text = f"{day}T{timed[2]:0>2}:{re.sub(' ?utc$', 'z', timed[3])}"
+        return datetime.fromisoformat(text.upper()).timestamp()
     raise TapdError(
         f"{typed!r} is no date or age: write the year first, as in 2027-01-31 or "
         "2027-01-31T09:00, or write today, yesterday, 12h or 30d"
@@ -46,6 +54,9 @@ def _read_day(text: str) -> date | None:
         return date.today() - timedelta(days=text == "yesterday")
     if found := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", text):
         return date(*map(int, filter(None, found.groups())))
+    if found := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", text):
+        month, day = sorted([int(found[1]), int(found[2])])
+        return date(int(found[3]), month, day) if day > 12 or day == month else None
     for spelling in _SPELLED:
         with suppress(ValueError):
             return datetime.strptime(re.sub("[-,]", " ", text), spelling).date()

@@ -119,7 +119,8 @@ class Store:
         session_name, _, number = name.strip().lower().partition(":")
         session = self.session(session_name)
         if number == "last":
-            return session.turn(max((row.number for row in session.rows()), default=1))
+            latest = self.select_turns("s.id = ? ORDER BY number DESC LIMIT 1", session.id)
+            return session.turn(latest[0].number if latest else 1)
         if not (number.isascii() and number.isdigit() and len(number) < 19):
             raise TapdError(f"{name!r} is not a turn: write SESSION:N, such as {session_name}:1")
         return session.turn(int(number))

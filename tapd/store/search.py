@@ -56,6 +56,8 @@ def search(
                 is_echo = role == "assistant" and document % 2 != _REPLY_PART
                 if not all(matches) or (is_echo and _was_the_last_reply(turn, text)):
                     continue
+                if role == "system" and _stood_in_the_last_prompt(turn, text, needed):
+                    continue
                 if match := together.search(text) or matches[0]:
                     yield Hit(turn, role, block, text, *match.span())
 
@@ -64,6 +66,15 @@ def _was_the_last_reply(turn: Turn, text: str) -> bool:
     """Some clients send a reply back trimmed, or with ids of their own, so its digest is new."""
     blocks = turn.session.turn(turn.row.parent).reply_blocks if turn.row.parent else ()
     return text.strip() in "".join(map(plain_text, blocks))
+
+
+def _stood_in_the_last_prompt(turn: Turn, text: str, needed: list[re.Pattern[str]]) -> bool:
+    """An edit, such as a new time of day, makes the block new, but not the rest of its words."""
+    earlier = turn.session.turn(turn.row.parent).conversation if turn.row.parent else None
+    return any(
+        all(len(pattern.findall(old)) >= len(pattern.findall(text)) for pattern in needed)
+        for old in map(plain_text, earlier.system if earlier else ())
+    )
 
 
 def _pattern(words: list[str]) -> re.Pattern[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tapd.llm.model import Block, Conversation, Text, Tool, plain_text
+from tapd.llm.model import BILLING_LINE, Block, Conversation, Text, Tool, plain_text
 
 MAX_INDEXED = 2**24  # characters of a request's new text, or of a reply
 
@@ -25,7 +25,13 @@ def passages(conversation: Conversation | None) -> Iterator[Passage]:
 
 
 def new_passages(fresh: Conversation | None, is_repeat: Callable[[str], bool]) -> list[Passage]:
-    return [passage for passage in passages(fresh) if not is_repeat(passage.digest)]
+    return [each for each in passages(fresh) if not (is_repeat(each.digest) or _is_billing(each))]
+
+
+def _is_billing(passage: Passage) -> bool:
+    """The line is another in every call, so a search for one of its words would find each turn."""
+    text = plain_text(passage.block) if passage.role == "system" else ""
+    return text.startswith(BILLING_LINE) and "\n" not in text.rstrip()
 
 
 def _described(tool: Tool) -> Text:
@@ -35,7 +41,7 @@ def _described(tool: Tool) -> Text:
 def document(blocks: Iterable[Block]) -> str:
     """The text to index. Scripts without spaces become overlapping pairs of characters."""
     text = "\n".join(map(plain_text, blocks))[:MAX_INDEXED].replace("\0", " ")
-    text = " ".join([text, *_joints(text)])
+    text = " ".join([text, *_joints(text), *_humps(text)])
     if text.isascii():
         return text
     return _unspaced().sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", _cut(text))
@@ -64,6 +70,19 @@ def _joints(text: str) -> set[str]:
     The index keeps no positions, so it would else offer every text with both `read` and `file`.
     """
     return set(map("".join, re.findall(r"[-_./](?<=([A-Za-z0-9]{2}).)([A-Za-z0-9]{2})", text)))
+
+
+def _humps(text: str) -> set[str]:
+    """An identifier from each inner capital on: `getUserName` has `UserName` and `Name`.
+
+    The shapes are those of words, so that base64 adds little.
+    """
+    found = re.findall(
+        r"([A-Z])(?:(?<=[a-z]{2}.)|(?<=[A-Za-z0-9].)(?=[a-z]{3}))"
+        r"(?=([A-Za-z]{1,60}+(?:[0-9]{1,4}+(?:[A-Z][a-z]{2}[A-Za-z]{0,60}+)?)?)(?![A-Za-z0-9]))",
+        text,
+    )
+    return set(map("".join, found))
 
 
 def _pairs(run: str) -> list[str]:

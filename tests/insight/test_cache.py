@@ -155,3 +155,13 @@ def test_an_edit_after_the_last_mark_is_not_blamed():
             planted.call(request, saying("Hello", cache_creation_input_tokens=5000))
             planted.now += 600
     assert misses() == [(3, "ttl")]
+
+
+@pytest.mark.parametrize(("uncached", "cause"), [(5, "messages"), (4000, "unknown")])
+def test_an_edit_after_the_last_mark_is_blamed_if_the_provider_had_cached_it(uncached, cause):
+    usage = {"input_tokens": uncached, "cache_creation_input_tokens": 5000}
+    with Planter() as planted:
+        for messages in (["Hi"], ["Hi", "Hello", "Ten"], ["Hi", "Hello", "Six", "Hello", "More"]):
+            read = {"cache_read_input_tokens": 5000} if len(messages) == 3 else {}
+            planted.call(asking(*messages, system=marked("Rules")), saying("Hello", **usage | read))
+    assert misses() == [(3, cause)]

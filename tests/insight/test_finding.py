@@ -98,3 +98,24 @@ def test_a_turn_is_looked_up_by_an_index_however_large_the_store():
         plans = [store.query(f"EXPLAIN QUERY PLAN {sql}") for sql in asked[:] if "SELECT" in sql]
     steps = [step[-1] for plan in plans for step in plan]
     assert steps and not [step for step in steps if re.match(r"SCAN (t|spend)\b|.*AUTOMATIC", step)]
+
+
+@pytest.mark.parametrize(
+    "typed", ["UserName", "username", "user", "Name", "URL", "Base64String", "Server", "ById"]
+)
+def test_each_part_of_a_camel_case_name_is_found(typed):
+    with Agent() as agent:
+        agent.step(result="getUserName(parseURL, toBase64String, HTTPServer, findById)")
+        agent.step()
+    assert [hit["turn"] for hit in answer("search", typed)] == [2]
+
+
+@every_api
+def test_a_system_prompt_that_keeps_changing_is_found_only_for_its_new_words(api):
+    with Agent(api) as agent:
+        for hour in ("nine", "ten", "eleven"):
+            agent.system = f"You are a careful engineer. The hour is {hour}."
+            agent.step()
+    turns = {q: [hit["turn"] for hit in answer("search", q)] for q in ("careful", "hour ten")}
+    assert turns == {"careful": [1], "hour ten": [2]}
+    assert answer("search", "header") == []

@@ -68,6 +68,20 @@ def test_a_date_may_be_spelled_in_any_plain_way(typed):
     assert read_time(typed) == NOON - 21 * 3600
 
 
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("31/01/2026", "2026-01-31"),
+        ("1/31/2026", "2026-01-31"),
+        ("2026/3/1 9:05", "2026-03-01T09:05"),
+        ("1 Mar 2026 9:05 UTC", "2026-03-01T18:05"),
+        ("2026-12", "2026-12-31"),
+    ],
+)
+def test_a_spelling_with_one_meaning_is_read(typed, plain):
+    assert read_time(typed, end=True) == read_time(plain, end=True)
+
+
 @pytest.mark.parametrize("typed", ["01/03/2026", "30", "3M", "", "2026-02-30", "-5d", "soon"])
 def test_an_ambiguous_or_wrong_date_is_refused(typed):
     with pytest.raises(TapdError, match="year first"):
