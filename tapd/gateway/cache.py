@@ -3,6 +3,7 @@
 import asyncio
 import os
 import struct
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
@@ -17,7 +18,7 @@ from cachetools import LRUCache
 
 from tapd.gateway.config import Caching
 from tapd.gateway.recording import REMOVED_KEY
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, PastLimit
 from tapd.record.masking import Masker
 
 _MB = 2**20
@@ -95,8 +96,8 @@ class _Files(LRUCache[str, int]):
 
 
 class Cache:
-    def __init__(self, settings: Caching, folder: Path) -> None:
-        self._settings = settings
+    def __init__(self, settings: Caching, folder: Path, secrets: Sequence[str] = ()) -> None:
+        self._settings, self._secrets = settings, secrets
         self._memory: LRUCache[str, Entry] = LRUCache(
             settings.memory_mb * _MB, getsizeof=lambda entry: len(entry.body)
         )
@@ -135,19 +136,21 @@ class Cache:
         self._worker.shutdown()
 
     def _store(self, key: str, request: bytes, entry: Entry, message: JsonObject) -> Entry | None:
-        self._masker.body(request)  # it learns the secrets that the reply may repeat bare
         try:
+            self._masker.body(request)  # it learns the secrets that the reply may repeat bare
             text = orjson.dumps(message)
-        except orjson.JSONEncodeError:  # so it cannot be looked through
-            return None
-        if REMOVED_KEY in text or self._masker.body(text) != text:
+            if REMOVED_KEY in text or self._masker.body(text) != text:
+                return None
+        except (orjson.JSONEncodeError, PastLimit):  # so it cannot be looked through
             return None
         self._files.write(key, entry)
         return entry
 
     @cached_property
     def _masker(self) -> Masker:
-        return Masker(os.urandom(16))
+        masker = Masker(os.urandom(16))
+        masker.headers([("x-api-key", secret) for secret in self._secrets])
+        return masker
 
     async def _remember(self, key: str, coming: Future[Entry | None]) -> Entry | None:
         entry = await asyncio.wrap_future(coming)

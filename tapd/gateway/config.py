@@ -97,6 +97,10 @@ class Config:
     cache: Caching = Caching()
     callers: dict[str, str] = field(default_factory=dict, repr=False)  # each name's token
 
+    @property
+    def secrets(self) -> list[str]:
+        return [*(each.key for each in self.upstreams if each.key), *self.callers.values()]
+
     def routes_for(self, model: str) -> list[Route]:
         """The route that `model` takes, then its fallbacks, each with the model's name there."""
         first = self._route(model)

@@ -39,7 +39,7 @@ def serve_until_signalled(
     """Returns what went wrong with the recording. `other_ports` are tapd's too, so no upstream."""
     root, listener = setup.root, setup.listener
     about = {"client": "gateway", "mode": "gateway", "command": [], "project": os.getcwd()}
-    recorder = Recorder(root, setup.session_id, about)
+    recorder = Recorder(root, setup.session_id, about, setup.config.secrets)
 
     async def serve() -> list[str]:
         loop, stopped = asyncio.get_running_loop(), asyncio.Event()

@@ -49,7 +49,8 @@ async def serving(
         if any(upstream.origin.startswith("https") for upstream in config.upstreams):
             dialer.warm_up()
         stack.callback((client := Client(dialer)).close)
-        stack.push_async_callback((cache := Cache(config.cache, root / "gateway-cache")).close)
+        cache = Cache(config.cache, root / "gateway-cache", config.secrets)
+        stack.push_async_callback(cache.close)
         keys = Keys(upstream.key for upstream in config.upstreams)
         services = Services(
             own_url(listener, tls=tls is not None),

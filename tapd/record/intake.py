@@ -34,7 +34,7 @@ class _Draft:
         sent = call.sent
         self.headers = masker.headers(sent.headers)
         self.path = masker.target(sent.path)
-        self.lacks = list(sent.lacks)
+        self.lacks = list(map(masker.text, sent.lacks))
         self.is_turn = not (call.route.is_aside or call.upstream)
         self.bodies: list[Body] = []  # as sent, unless it is empty; then as rebuilt
         self.request: JsonObject | None = None  # the value of the last of them

@@ -15,7 +15,7 @@ import orjson
 from tapd.errors import TapdError
 from tapd.llm.jsontext import JsonObject
 from tapd.record.calls import Calls
-from tapd.record.masking.keepsake import Keepsake
+from tapd.record.keepsake import Keepsake
 from tapd.record.scribe import Scribe, describe, whose
 from tapd.store.history import Store
 from tapd.store.indexing import INTERRUPTED

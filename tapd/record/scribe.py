@@ -15,8 +15,8 @@ from tapd.record.call import Call, Sent, present
 from tapd.record.contexts import Contexts
 from tapd.record.headlines import reply_headline
 from tapd.record.intake import Intake
+from tapd.record.keepsake import Keepsake
 from tapd.record.masking import Masker
-from tapd.record.masking.keepsake import Keepsake
 from tapd.record.outcome import outcome_of
 from tapd.record.pricing import Bill, Pricing
 from tapd.store import home

@@ -5,12 +5,13 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tapd.python import python_calling
+from tapd.record.keepsake import Keepsake
 
 _PATIENCE = 30  # seconds; once the tee is closed, only a socket's buffer is left to store
 # glibc would map and unmap the memory of each large request, and pay for its every page.
@@ -20,10 +21,14 @@ _COMMAND_KEPT = 2000  # characters of a word; a longer one is a prompt, which is
 
 
 class Recorder:
-    def __init__(self, root: Path, session_id: str, about: Mapping[str, Any]) -> None:
-        self._keepsake: tuple[int, ...] = os.pipe()  # learnt secrets, for the next recorder
-        for end in self._keepsake:
-            os.set_blocking(end, False)
+    def __init__(
+        self, root: Path, session_id: str, about: Mapping[str, Any], secrets: Iterable[str] = ()
+    ) -> None:
+        """`secrets` are to be masked though no call shows them to be secrets."""
+        keepsake = Keepsake.open()
+        for secret in secrets:
+            keepsake.put(secret.encode(), "credential", True)
+        self._keepsake: tuple[int, ...] = keepsake
         self._command = [*python_calling("tapd.record.recorder", "main"), str(root), session_id]
         self._command += map(str, self._keepsake)
         words = [word if len(word) <= _COMMAND_KEPT else "…" for word in about.get("command", ())]

@@ -14,6 +14,7 @@ from tapd.python import python_calling
 from tapd.store.history import Store
 from tests.support.gateway import CLAUDE, HELLO, KEY
 from tests.support.provider import Provider, anthropic_error, message, whole
+from tests.support.secrets import noise
 
 TAPD = python_calling("tapd.cli", "main")
 
@@ -98,3 +99,17 @@ def test_a_missing_key_is_one_line():
     done = subprocess.run([*TAPD, "gateway", "--port", "0"], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "set ANTHROPIC_API_KEY" in done.stderr
+
+
+def test_a_key_of_no_known_shape_that_is_streamed_back_is_neither_stored_nor_cached(tmp_path, home):
+    key = noise(32)
+    (tmp_path / ".env").write_text(f"ANTHROPIC_API_KEY={key}\n")
+    with closing(Provider()) as provider, running("--upstream", provider.url) as (url, said):
+        provider.will_say(message(key))
+        token = re.search(r"this token: (\S+)", said)[1]
+        with openai.OpenAI(base_url=url, api_key=token) as client:
+            ask = client.chat.completions.create
+            list(ask(model=CLAUDE, messages=HELLO, temperature=0, stream=True))
+    with closing(Store(home)) as store:
+        assert store.turn("last:1").reply.text.startswith("[masked:credential:")
+    assert list((home / "gateway-cache").iterdir()) == []

@@ -1,3 +1,4 @@
+import base64
 import stat
 
 import pytest
@@ -34,6 +35,14 @@ def test_no_part_of_a_call_keeps_a_secret(home):
     turn = relay.close().turn(1)
     assert_absent(home, KEY, own, query, cookie, refresh, refresh[::-1], option)
     assert turn.conversation.messages[0].blocks[0].text.startswith("use [masked:github-token:")
+
+
+def test_the_password_inside_basic_authorization_is_known_when_it_is_echoed(home):
+    relay, password = Relay(), noise(20)
+    headers = {"authorization": "Basic " + base64.b64encode(f"me:{password}".encode()).decode()}
+    relay.answer(relay.ask(asking("hi"), headers=headers), {"error": f"{password}?"}, status=401)
+    relay.close()
+    assert_absent(home, password)
 
 
 def test_a_value_from_an_env_file_is_masked_wherever_it_stands(home):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from ahocorasick_rs import BytesAhoCorasick
 
+from tapd.record.keepsake import Keepsake
 from tapd.record.masking import values
 from tapd.record.masking.found import Found
-from tapd.record.masking.keepsake import Keepsake
 
 MOST_VALUES = 1024  # of the agent's own, and as many again from its conversations
 

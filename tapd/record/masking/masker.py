@@ -1,15 +1,17 @@
 """Replaces the secrets in each part of an exchange with masks."""
 
 import re
+from binascii import a2b_base64
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from urllib.parse import unquote_to_bytes
 
 from tapd.llm.masks import MASK, mask
+from tapd.record.keepsake import Keepsake
 from tapd.record.masking import documents, formats, private_keys
 from tapd.record.masking.assignments import CREDENTIAL, SCHEME
 from tapd.record.masking.found import Found
-from tapd.record.masking.keepsake import Keepsake
 from tapd.record.masking.learnt import Learnt
 from tapd.record.masking.names import is_credential_header, promise, signs_in
 from tapd.record.masking.scan import Scanner
@@ -138,6 +140,10 @@ class Masker:
             return self._credential(data, learn=False, kind="cookie")
         scheme = SCHEME.match(data)
         start = scheme.end() if scheme else 0
+        if data[:start].lower().startswith(b"basic"):
+            with suppress(ValueError):
+                user, _, password = a2b_base64(data[start:]).partition(b":")
+                self._learnt.add(password or user, CREDENTIAL, own=True)
         # Signatures are new in every request, and cosy-* also carries versions and dates.
         lasting = b" " not in data[start:] and bool(promise(name.encode()))
         return _decode(data[:start]) + self._credential(data[start:], learn=lasting)

@@ -61,7 +61,7 @@ _SIGN_IN = _set(
     "code code_verifier device_code user_code auth_code authorization_code assertion"
     " client_assertion saml_assertion key signature sig otp ticket"
 )
-_OTHER_HEADERS = _set("x-user-id x-amz-signature authentication x-authentication x-signature")
+_OTHER_HEADERS = _set("x-user-id x-amz-signature authentication x-authentication x-signature dpop")
 
 
 @lru_cache(maxsize=4096)
@@ -99,7 +99,9 @@ def is_credential_header(name: str) -> bool:
     name = name.lower()
     if name.startswith(("access-control-", "sec-websocket-")) or "ratelimit" in name:
         return False
-    return name.startswith("cosy-") or name in _OTHER_HEADERS or bool(promise(name.encode()))
+    if name.startswith("cosy-") or name.endswith("access-key-id") or name in _OTHER_HEADERS:
+        return True
+    return bool(promise(name.encode()))
 
 
 def _words(name: bytes) -> list[str]:

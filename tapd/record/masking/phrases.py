@@ -62,6 +62,12 @@ PHRASES = (
         values.is_mixed,
         CREDENTIAL,
     ),
+    Phrase(
+        b"form-data; name=",
+        rb'"(?P<name>[\w.-]++)"\r?\n\r?\n([^\s"]++)(?=\r?\n--)',
+        _NAMES_SECRET,
+        kind=CREDENTIAL,
+    ),
     Phrase(b"&sig=,?sig=,-Signature=", rb"([\w%+/=-]{32,}+)", b"", values.is_random, CREDENTIAL),
     Phrase(
         b"Cookie: ,cookie: ",

@@ -97,6 +97,7 @@ def test_a_well_known_key_is_masked_under_its_kind(kind, depth):
         ("sshpass -p %s ssh x", WORD),
         ("redis-cli -h x -a %s ping", WORD),
         ("docker login -u me -p %s", WORD),
+        ('Content-Disposition: form-data; name="api_key"\r\n\r\n%s\r\n--b--', TOKEN),
         ("requirepass %s\n", "swordfish"),
         ("CREATE USER a WITH PASSWORD '%s';", "swordfish"),
         ("ENV DB_PASSWORD %s\n", "swordfish"),

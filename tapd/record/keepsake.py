@@ -16,6 +16,13 @@ class Keepsake(NamedTuple):
     reading: int
     writing: int
 
+    @classmethod
+    def open(cls) -> "Keepsake":
+        ends = cls(*os.pipe())
+        for end in ends:
+            os.set_blocking(end, False)
+        return ends
+
     def put(self, secret: bytes, kind: str, own: bool) -> None:
         with suppress(BlockingIOError):
             os.write(self.writing, f"\n{secret.hex()} {kind} {own:d}".encode())
