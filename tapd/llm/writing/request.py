@@ -7,13 +7,19 @@ from typing import NamedTuple
 from tapd.llm.dialect import Memo
 from tapd.llm.dialects import dialect_named
 from tapd.llm.jsontext import Json, JsonObject
-from tapd.llm.model import Block, Conversation, Opaque, Text, Tool, ToolCall, plain_text
+from tapd.llm.model import (
+    BILLING_LINE,
+    Block,
+    Conversation,
+    Opaque,
+    Text,
+    Tool,
+    ToolCall,
+    plain_text,
+)
 from tapd.llm.writing.failures import bad_field, no_counterpart
 from tapd.llm.writing.names import ToolName, portable
 from tapd.llm.writing.options import Options
-
-# Claude Code's first system block. It differs in each request, which would defeat any cache.
-_BILLING_LINE = "x-anthropic-billing-header:"
 
 
 class Function(NamedTuple):
@@ -84,8 +90,8 @@ class RequestWriter(ABC):
 
     def _without_billing_line(self, system: tuple[Block, ...]) -> tuple[Block, ...]:
         match system:
-            case (Text(text), *rest) if text.startswith(_BILLING_LINE):
-                self._drop("x-anthropic-billing-header")
+            case (Text(text), *rest) if text.startswith(BILLING_LINE):
+                self._drop("x-anthropic-billing-header")  # it would defeat any prompt cache
                 return Text(text.partition("\n")[2].lstrip("\n")), *rest
         return system
 
