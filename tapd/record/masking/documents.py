@@ -15,7 +15,7 @@ ANCHORS = (
 )
 
 _OPENING = re.compile(rb"(?:[A-Za-z0-9+/]{4}){4,16}")
-_DOCUMENT = re.compile(rb'(?:"\w+": ?"|;base64,)?([A-Za-z0-9+/]{16,}+={0,2})')
+_DOCUMENT = re.compile(rb'(?:"\w+": ?"|;base64,|(?<![A-Za-z0-9+/]))([A-Za-z0-9+/]{16,}+={0,2})')
 _BINARY = re.compile(rb"\A%PDF|[\0-\x08\x0e-\x1a\xf8-\xff]")
 
 

@@ -71,7 +71,7 @@ PHRASES = (
     Phrase(b"&sig=,?sig=,-Signature=", rb"([\w%+/=-]{32,}+)", b"", values.is_random, CREDENTIAL),
     Phrase(
         b"Cookie: ,cookie: ",
-        rb"""([\w.-]++=[^"'`\\\r\n]++)""",
+        rb"""((?:[\w.-]++=[^\s;"'`\\]*+(?:;\ (?=[\w.-]++=))?)++)""",
         rb"[\w.-]+=",
         _holds_random,
         "cookie",
