@@ -38,7 +38,7 @@ class Views:
             view["digest"] = block.digest
         if block.cache_mark:
             view["cache_mark"] = block.cache_mark
-        if role == "user" and isinstance(block, Text):
+        if role and isinstance(block, Text):
             names = [names for names, _ in shares_of("messages", role, block, {})]
             if names and all(each[0] == "injected" for each in names):
                 view["injected"] = ", ".join(each[-1] for each in names if each[1] == "files")

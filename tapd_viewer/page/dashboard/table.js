@@ -62,7 +62,8 @@ export function sessionTable(reload) {
     const n = ticked.size;
     if (bulk.dataset.count === String(n)) return;
     bulk.dataset.count = String(n);
-    all.checked = n > 0;
+    all.checked = n > 0 && sessions.every(({ id, running }) => running || ticked.has(id));
+    all.indeterminate = n > 0 && !all.checked;
     for (const box of body.querySelectorAll("input")) box.checked = ticked.has(box.value);
     const remove = button("plain.danger", () => confirmDeletion([...ticked], reload), icon("trash"), t("Delete"));
     fill(bulk, n > 0 && h("div", t("{n} selected", { n }), remove));

@@ -9,7 +9,7 @@ import { plain } from "./plain.js";
 /** @typedef {{old?: Line, now?: Line, changed: boolean}} Row */
 
 const CONTEXT = 3; // unchanged lines that stay around a change
-const FIRST_ROWS = 40; // of one change
+const FIRST_ROWS = 24; // of one change
 const MORE_ROWS = 1000;
 
 /** @param {Piece[]} pieces */

@@ -25,14 +25,18 @@ export function simpleBlock(block, whole, { text: lines, thinking = 12 }) {
   if (block.type === "media") return media(block, whole);
   if (block.type === "opaque") {
     const value = () => inFull(block, whole, (all) => jsonTree(all.value, 2));
-    return disclosure("block.aside", [h("code", block.name), weight(block)], value);
+    return disclosure(
+      "block.aside",
+      [h("code", block.name), h("span.clipped", plain(titleOf(block.value))), weight(block)],
+      value,
+    );
   }
   if (block.type === "thinking") {
     const text = block.text ? words(block, whole, thinking, markdown) : h("span", t("hidden by the provider"));
     return h("div.block.thinking", h("span.label", icon("thinking"), t("Thinking")), text);
   }
   if (block.injected === undefined) return h("div.block.text", words(block, whole, lines, markdown));
-  const start = block.injected || block.text.slice(0, 400).replace(/^\s*<system-reminder>/, "");
+  const start = block.injected || block.text.slice(0, 400).replace(/^\s*(<system-reminder>|#+ )/, "");
   const summary = [h("span.badge", t("Injected")), h("span.clipped", plain(start)), weight(block)];
   return disclosure("block.aside", summary, () => words(block, whole, 200, markdown), firstSought(block.text) >= 0);
 }
@@ -62,6 +66,12 @@ export function weight({ tokens }) {
 /** @param {{cache_mark?: string}} content */
 export function cacheMark({ cache_mark }) {
   return cache_mark ? h("div.cache-mark", t("Cache mark"), ` · ${cache_mark}`) : null;
+}
+
+/** @param {any} value */
+function titleOf(value) {
+  const title = [value?.title, value?.url, value?.stdout].find((each) => typeof each === "string");
+  return title?.slice(0, 200) ?? "";
 }
 
 /** @param {Media} block @param {Whole} whole */
