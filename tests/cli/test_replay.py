@@ -1,4 +1,9 @@
+import sys
+from socket import SHUT_RDWR
+from threading import Thread
+
 import pytest
+from websockets.sync.server import serve
 
 from tests.support.launching import CLIENT, provider, python, tapd
 from tests.support.recording import Planter, asking, saying
@@ -93,3 +98,43 @@ for line in open({str(trace)!r}):
     for variables in ({}, other):
         done = tapd("replay", "last", "--", *python(script), env=variables)
         assert (done.returncode, done.stdout.count("event: message_start")) == (0, 3), done.stderr
+
+
+ON_A_SOCKET = """
+import json, os, sys
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+url = os.environ["OPENAI_BASE_URL"].replace("http", "ws") + "/responses"
+for _ in range(2):
+    try:
+        with connect(url, proxy=None) as socket:
+            socket.send(json.dumps({"type": "response.create", "model": "gpt-5", "input": "hi"}))
+            while True:
+                print(json.loads(socket.recv(20))["type"])
+    except InvalidStatus as refusal:
+        print(refusal.response.status_code)
+    except ConnectionClosed:
+        print("hung up")
+"""
+
+
+def test_a_socket_that_was_refused_and_then_cut_is_so_again():
+    handshakes = []
+
+    def refuse_once(connection, request):
+        handshakes.append(request)
+        return connection.respond(426, "Not now") if len(handshakes) == 1 else None
+
+    def cut(connection):
+        connection.recv()
+        connection.send('{"type":"response.created","response":{"id":"resp_1","output":[]}}')
+        connection.socket.shutdown(SHUT_RDWR)
+
+    agent = [sys.executable, "-c", ON_A_SOCKET]
+    with serve(cut, "127.0.0.1", 0, process_request=refuse_once) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.socket.getsockname()[1]}"
+        recorded = tapd("--target", url, "--", *agent)
+        replayed = tapd("replay", "last", "--", *agent)
+    assert replayed.stdout == recorded.stdout == "426\nresponse.created\nhung up\n"
+    assert (replayed.returncode, len(handshakes)) == (0, 2)

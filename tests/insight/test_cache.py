@@ -163,5 +163,6 @@ def test_an_edit_after_the_last_mark_is_blamed_if_the_provider_had_cached_it(unc
     with Planter() as planted:
         for messages in (["Hi"], ["Hi", "Hello", "Ten"], ["Hi", "Hello", "Six", "Hello", "More"]):
             read = {"cache_read_input_tokens": 5000} if len(messages) == 3 else {}
-            planted.call(asking(*messages, system=marked("Rules")), saying("Hello", **usage | read))
+            request = asking(*messages, system=marked("Follow all the rules."))
+            planted.call(request, saying("Hello", **usage | read))
     assert misses() == [(3, cause)]

@@ -1,10 +1,10 @@
 """Turns a recorded response into the answer to a live request."""
 
-from collections.abc import Callable
-
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.masks import MASK
 from tapd.playback import answers
+from tapd.playback.replay.aliases import Aliases
+from tapd.playback.replay.secrets import Secrets
 from tapd.playback.responder import Answer, Question
 from tapd.store.exchange import Exchange
 from tapd.wire.http import Headers
@@ -19,14 +19,16 @@ def as_recorded(
     exchange: Exchange,
     question: Question,
     request: JsonObject,
-    restore: Callable[[bytes], bytes],
+    secrets: Secrets,
+    aliases: Aliases,
     *,
     cut: bool,
 ) -> Answer:
-    """The recorded bytes at their times. Where another framing is asked for, the same reply in it.
+    """The recorded bytes at their times, or the same reply in the framing that is asked for."""
 
-    `restore` puts secrets back into a payload.
-    """
+    def restore(data: bytes) -> bytes:
+        return secrets.restored(aliases.body(data) if aliases else data)
+
     response, dialect, events = exchange.response, question.dialect, exchange.events
     if not response or response.status is None:
         return Answer(None, [], [], cut_ms=response.duration_ms if response else 0)
@@ -45,10 +47,13 @@ def as_recorded(
             made = answers.saying(question, dialect.name, request, reply)
             keep = bytes if "eventstream" in str(made.headers) else restore
             return made._replace(pieces=[(end, keep(piece)) for _, piece in made.pieces])
+    if aliases and events:
+        renamed = aliases.in_stream(response.content_type, [event for _, event in events])
+        events = [(ms, event) for (ms, _), event in zip(events, renamed, strict=False)]
     if question.on_socket:
-        pieces = [(ms, restore(event.data)) for ms, event in events if event.data]
+        pieces = [(ms, secrets.restored(event.data)) for ms, event in events if event.data]
     elif events:
-        pieces = [(ms, event.with_data(restore(event.data))) for ms, event in events]
+        pieces = [(ms, event.with_data(secrets.restored(event.data))) for ms, event in events]
     else:
         pieces = [(end, restore(response.body))]
     status = 200 if response.status == 101 else response.status

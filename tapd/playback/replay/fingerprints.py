@@ -13,7 +13,7 @@ import orjson
 
 from tapd.insight.changes import without_billing
 from tapd.llm.dialects.reading import without
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.jsontext import Json, JsonObject, dumps, loads
 from tapd.llm.model import (
     Block,
     Content,
@@ -26,6 +26,7 @@ from tapd.llm.model import (
     ToolCall,
     ToolResult,
 )
+from tapd.playback.replay.aliases import Aliases
 from tapd.playback.replay.noise import Noise, without_secrets
 
 # In any API, these say which run is asking.
@@ -80,8 +81,8 @@ class Fingerprint(NamedTuple):
 
 
 class Fingerprinter:
-    def __init__(self, noise: Noise) -> None:
-        self._noise = noise
+    def __init__(self, noise: Noise, aliases: Aliases) -> None:
+        self._noise, self._aliases = noise, aliases
         self._start = History()
         self._cleaned: dict[tuple[str, _Clean], Content] = {}
 
@@ -137,12 +138,15 @@ class Fingerprinter:
         return self._cleaned[key]  # type: ignore[return-value]
 
     def _cleaned_anew(self, content: Content, clean: _Clean) -> Content:
+        as_recorded = self._aliases.as_recorded
         match content:
             case Text(text):
-                return Text(clean(text))
+                return Text(clean(as_recorded(text)))
             case Thinking(text, signature):
-                return Thinking(without_secrets(text), signature)
+                return Thinking(without_secrets(as_recorded(text)), signature)
             case ToolCall(call_id, name, given):
+                if self._aliases:
+                    given = loads(as_recorded(dumps(given).decode()).encode())
                 return ToolCall(call_id, name, _each_string(given, without_secrets))
             case ToolResult(call_id, blocks, is_error, name):
                 output = (self._cleaned_anew(block, self._noise.in_output) for block in blocks)

@@ -54,6 +54,10 @@ _LABELLED_ID = _pattern(
     rf"""\b(?: (?:agent|task|session|thread|request|trace|run|shell|turn)[\ _-]?id | with\ id)
          {_LABEL_END}([\w-]{{5,64}})"""
 )
+_BACKGROUND_ID = _pattern(r"\bbackground\ with\ id:\ (\w{6,64})")
+_PROCESS_ID = _pattern(rf"\b(?:pg?id|running\ with\ session\ id){_LABEL_END}(\d{{4,9}})\b")
+# Lines that start with a file's name. Their order is the file system's, or a search's threads'.
+_LISTING = re.compile(r"(?m)(?:^(?=[^\s:]{0,400}[./]\w)[\w./@+~-]{1,400}+(?::.*)?(?:\n|\Z)){2,}+")
 _SCRATCH_PATH = re.compile(r"/(?:te?mp|var/folders|\.claude|\.codex|\.gemini)/[^\s\"'<>]{1,400}")
 _SCRATCH_NAME = re.compile(rf"{_UUID}|(?<=/)(?:tmp\.?\w{{8,10}}\b|pytest-\d+)")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]{8,16}>")
@@ -88,10 +92,9 @@ class Noise:
         text = _MEASURE.sub(r"\1<number>", _TIMING.sub(r"\1<duration>", text))
         text = _SCRATCH_PATH.sub(lambda path: _SCRATCH_NAME.sub("<id>", path[0]), text)
         text = _ADDRESS.sub(" at <address>>", _PROCESS.sub(r"\1<id>", text))
-        fresh = dict.fromkeys(filter(_looks_fresh, _LABELLED_ID.findall(text)))
-        for each in fresh if len(fresh) <= _MOST_IDS else ():
+        for each in _labelled_ids(text):
             text = text.replace(each, "<id>")
-        return text
+        return _LISTING.sub(_sorted_by_file, text)
 
     def in_instructions(self, text: str) -> str:
         """For what the agent itself writes: system prompts, tools' descriptions and notices."""
@@ -102,6 +105,24 @@ class Noise:
 def without_secrets(text: str) -> str:
     """A key may have been rotated since, or masked by another store."""
     return MASK.sub("[masked]", text)
+
+
+def fresh_ids(text: str) -> list[str]:
+    """The ids in a tool's output that are noise, and that a later call may name."""
+    scratch = (name for path in _SCRATCH_PATH.findall(text) for name in _SCRATCH_NAME.findall(path))
+    found = [*_labelled_ids(text), *_PROCESS_ID.findall(text), *scratch]
+    return list(dict.fromkeys(filter(str.isascii, found)))
+
+
+def _labelled_ids(text: str) -> list[str]:
+    found = [*_BACKGROUND_ID.findall(text), *filter(_looks_fresh, _LABELLED_ID.findall(text))]
+    return list(dict.fromkeys(found)) if len(set(found)) <= _MOST_IDS else []
+
+
+def _sorted_by_file(listing: re.Match[str]) -> str:
+    lines = listing[0].removesuffix("\n").split("\n")
+    lines.sort(key=lambda line: line.partition(":")[0])
+    return "\n".join(lines) + "\n" * listing[0].endswith("\n")
 
 
 def _looks_fresh(value: str) -> bool:

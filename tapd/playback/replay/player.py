@@ -127,8 +127,9 @@ class Player(Responder):
         try:
             if exchange.reply and exchange.reply.id:
                 self._earlier[exchange.reply.id] = take
-            restore = self._secrets.restored
-            answer = delivery.as_recorded(exchange, question, request, restore, cut=cut)
+            answer = delivery.as_recorded(
+                exchange, question, request, self._secrets, self._recording.aliases, cut=cut
+            )
         except Damaged:
             self._findings.played.discard(take.row.number if take.row else 0)
             return answers.refusing(question, "tapd replay: the recorded reply is damaged")

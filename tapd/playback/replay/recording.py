@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice
+from itertools import islice, takewhile
 from time import time
 from typing import NamedTuple
 
@@ -16,7 +16,9 @@ import orjson
 from tapd.llm.dialect import MALFORMED, Memo
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.masks import MASK
+from tapd.llm.model import Message
 from tapd.playback.answers import counting
+from tapd.playback.replay.aliases import Aliases
 from tapd.playback.replay.fingerprints import Fingerprint, Fingerprinter, steady_fields
 from tapd.playback.replay.noise import Noise, without_secrets
 from tapd.playback.responder import Question
@@ -35,6 +37,7 @@ class Asked(NamedTuple):
 
     key: Hashable
     fingerprint: Fingerprint | None  # None where the API is unknown
+    latest: Sequence[Message] = ()  # as they were sent, since the model last spoke
 
 
 @dataclass(eq=False)
@@ -74,7 +77,8 @@ class Recording:
         # A day either way covers every time zone.
         days = {date.fromtimestamp(at + shift) for at in moments for shift in (-_DAY, 0, _DAY)}
         self._noise = Noise(days)
-        self._fingerprinter = Fingerprinter(self._noise)
+        self.aliases = Aliases()
+        self._fingerprinter = Fingerprinter(self._noise, self.aliases)
 
     def describe(self, question: Question, request: JsonObject | None, memo: Memo) -> Asked:
         """`question` is masked, and `request` is its JSON with the whole context."""
@@ -85,7 +89,9 @@ class Recording:
             if dialect and (conversation := read_request(dialect, route, request, memo)):
                 fingerprint = self._fingerprinter.of(conversation)
                 kind = "count" if counted else "compact" if route.endswith("/compact") else ""
-                return Asked((dialect.name, kind, fingerprint.key), fingerprint)
+                messages = reversed(conversation.messages)
+                latest = list(takewhile(lambda each: each.role != "assistant", messages))
+                return Asked((dialect.name, kind, fingerprint.key), fingerprint, latest)
         body = question.body
         is_aside = route_of(question.method, question.path).is_aside
         clean = self._noise.in_instructions if is_aside else without_secrets
@@ -116,6 +122,8 @@ class Recording:
             twins = (take for take in islice(waiting(), _LOOK_AHEAD) if _is_twin(take, asked))
             first = next(twins, first)
         first.played = True
+        if first.asked.latest != asked.latest:
+            self.aliases.learn(first.asked.latest, asked.latest)
         self._unplayed[asked.key].remove(first)
         if first.row is None or first.row.state == "complete":
             self._played[asked.key, place] = first

@@ -4,7 +4,7 @@ import pytest
 
 from tapd.playback.replay.noise import Noise
 from tests.support.playback import ask, player, reply_of
-from tests.support.recording import Planter, asking, saying
+from tests.support.recording import Planter, asking, saying, streaming
 from tests.support.secrets import noise
 
 ONE, TWO = "0b42856b-5220-4af8-9bc5-9617945a8f0c", "c1160b46-8f33-489b-8ae4-7f3d89f39188"
@@ -62,6 +62,9 @@ NOISE = [
     (output, f"/tmp/{ONE}/x /tmp/tmpab_d1234 PID: 77", f"/tmp/{TWO}/x /tmp/tmp9zk2qq0w PID: 1234"),
     (output, f"{TODAY} 10:00:01,120 started", f"{TODAY} 17:45:09,007 started"),
     (lambda each: output(f"4096 {TODAY:%b} {TODAY.day:2} {each} src"), "10:00", "11:07"),
+    (output, "Found:\nsrc/b.py\na.py\nsrc/c.py", "Found:\nsrc/c.py\nsrc/b.py\na.py"),
+    (output, "b.py:1:x\nb.py:7:y\na.py:3:x y\n", "a.py:3:x y\nb.py:1:x\nb.py:7:y\n"),
+    (lambda each: output(f"In background with ID: {each}. See {each}.out"), "bqwertyu", "basdfghj"),
     (lambda each: asking("go", metadata={"user_id": each}), "a", "b"),
     (lambda each: asking("go", [call(each)], [result(each, "x")]), "a", "b"),
     (lambda each: asking([{"type": "text", "text": "go", **each}]), {}, CACHE_MARK),
@@ -89,6 +92,8 @@ CONTENT = [
     (output, f"GET /orders/{ONE}", f"GET /orders/{TWO}"),
     (output, "task_id: 1000001", "task_id: 1000002"),
     (output, "task_id: 100001", "task_id: 100002"),
+    (output, "lock()\nwrite()", "write()\nlock()"),
+    (output, "a.py:x\na.py:y", "a.py:y\na.py:x"),
     (output, "src/tmpl_header1", "src/tmpl_footer1"),
     (lambda each: asking("go", model=each), "claude-sonnet-4-5", "claude-haiku-4-5"),
     (lambda each: asking("go", temperature=each), 0, 1),
@@ -136,3 +141,28 @@ def test_each_message_is_cleaned_once_however_often_it_is_resent(monkeypatch):
     playing = player()
     assert {ask(playing, request).status for request in requests} == {200}
     assert len(cleaned) == len(history)
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize(
+    ("notice", "recorded", "live"),
+    [
+        ("Command running in background with ID: {}", "b7k2m9x1q", "b0z4w8p3r"),
+        ("Process running with session ID {}", "48211", "9034"),
+        ("Saved in /tmp/{}/out.txt", ONE, TWO),
+    ],
+)
+def test_a_reply_names_the_id_that_this_run_made(notice, recorded, live, streamed):
+    def requests(name):
+        started = ["go", [call("a")], [result("a", notice.format(name))]]
+        stopped = [*started, [call("b", f"kill {name}")], [result("b", f"Stopped {name}")]]
+        return [asking(*messages, stream=streamed) for messages in (started, stopped)]
+
+    parts = "kill ", recorded[:3], recorded[3:], " 148211"
+    with Planter() as planted:
+        first, second = requests(recorded)
+        planted.call(first, streaming(*parts) if streamed else saying("".join(parts)))
+        planted.call(second, streaming("done") if streamed else saying("done"))
+    playing = player()
+    said = [reply_of(ask(playing, request)).text for request in requests(live)]
+    assert said == [f"kill {live} 148211", "done"]
