@@ -7,6 +7,7 @@ from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
 from tapd.record.answer import Answer
 from tapd.record.sorting import route_of
+from tapd.record.threads import Place
 from tapd.store.body import Body
 from tapd.store.exchange import Headers
 
@@ -26,6 +27,7 @@ class Sent(NamedTuple):
     # What only an import knows: the request with its whole context, and the turn's parent.
     context: bytes = b""
     continues: int | None = None
+    place: Place | None = None  # as it was recorded, when calls may have overlapped
 
 
 class Call:

@@ -143,7 +143,9 @@ class Intake:
         news = self._novelty.sift(read_request(dialect, draft.path, unseen, self._memo))
         named = {name.lower(): value for name, value in draft.headers}
         try:
-            place = self._threads.place(number, named, draft.request, conversation, draft.continues)
+            place = self._threads.place(
+                number, named, draft.request, conversation, draft.continues, call.sent.place
+            )
         except MALFORMED:  # content nested too deep to have a digest
             place = self._threads.place(number, named, None, None, None)
         if conversation:

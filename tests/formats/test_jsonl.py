@@ -198,3 +198,13 @@ def test_a_session_id_cannot_lead_out_of_the_store(tmp_path, home):
 def test_values_are_written_at_any_depth_that_is_read(depth, text):
     document = b'{"a":' * depth + orjson.dumps([text]) + b"}" * depth
     assert dumps(orjson.loads(document)) == document
+
+
+def test_calls_that_overlapped_come_back_in_their_places(restore):
+    with Planter() as planted:
+        slow = planted.begin(asking("hi"))
+        planted.call(asking("hi"), saying("hello"))
+        planted.scribe.finish(slow, planted.now, "the client hung up")
+    restore()
+    places = [(each["thread"], each["retry_of"]) for each in records()]
+    assert places == [("main", None), ("main-2", None)]

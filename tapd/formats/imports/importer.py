@@ -63,6 +63,8 @@ class Importer:
     def _add(self, scribe: Scribe, found: Found) -> None:
         session, number = self._places.get(found.follows, ("", None))
         found.sent = found.sent._replace(continues=number if session == found.trace.id else None)
+        if found.original != (found.trace.id, scribe.writer.turns + 1):
+            found.sent = found.sent._replace(place=None)  # its numbers mean other turns here
         call = _begin(scribe, found)
         attempts = []
         for attempt in found.attempts:

@@ -1,10 +1,13 @@
 """tapd's own JSONL, which restores a session with its id, bytes, times and costs."""
 
 import io
+import re
 from binascii import a2b_base64
 from collections.abc import Iterator
 from itertools import chain, repeat
+from typing import get_args
 
+from tapd.agents.marks import Kind
 from tapd.formats.imports.documents import exact_body
 from tapd.formats.imports.found import (
     JSON,
@@ -21,6 +24,7 @@ from tapd.formats.imports.source import read_object
 from tapd.formats.imports.walking import Walker, bytes_at
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.record.call import Sent
+from tapd.record.threads import Place
 from tapd.store.exchange import Headers, read_events
 
 _ENDINGS = ("complete", "aborted", "failed")
@@ -44,6 +48,7 @@ def read(record: JsonObject, text: bytes) -> Iterator[Found]:
     session, number = record["session"], int(record["turn"])
     found.key, found.original = turn_key(session, number), (trace.id, number)
     found.follows = turn_key(session, record["parent"]) if record.get("parent") else ""
+    found.sent = found.sent._replace(place=_place(record, number))
     found.stated = {"state": record["state"], "subscription": bool(record.get("subscription"))}
     if (ttft := record.get("ttft_ms")) is not None:
         found.stated["ttft_ms"] = round(read_seconds(ttft) * 1000)
@@ -55,6 +60,19 @@ def read(record: JsonObject, text: bytes) -> Iterator[Found]:
             texts = Walker(io.BytesIO(bytes_at(text, "attempts"))).items()
             found.attempts = [_exchange(trace, read_object(each), each) for each in texts]
     yield found
+
+
+def _place(record: JsonObject, number: int) -> Place | None:
+    """None for a record that was edited, whose place is then worked out anew."""
+    place = Place._make(record.get(name) for name in Place._fields)
+    earlier = place.parent, place.retry_of, place.spawned_by
+    is_sound = (
+        type(place.thread) is str
+        and re.fullmatch(r"[a-z]{1,9}(-[0-9]{1,9})?", place.thread)
+        and place.kind in get_args(Kind)
+        and all(each is None or (type(each) is int and 0 < each < number) for each in earlier)
+    )
+    return place if is_sound else None
 
 
 def _trace(record: JsonObject) -> Trace:

@@ -50,7 +50,7 @@ class Threads:
     """Lives for one session. `taken` are the names that its threads have been given before."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = frozenset(taken)
+        self._taken = set(taken)
         self._named: Counter[str] = Counter()
         self._turns = Turns()
         self._tasks = Handovers(_MOST_TASKS)
@@ -64,6 +64,7 @@ class Threads:
         request: JsonObject | None,
         conversation: Conversation | None,
         continues: int | None,
+        stated: Place | None = None,
     ) -> Place:
         """Place a call when it is sent. `continues` is the turn whose reply the request names."""
         marks = read_marks(headers, request)
@@ -85,7 +86,9 @@ class Threads:
             place = Place(earlier.place.thread, earlier.number, kind)
         else:
             place = self._start(call)
-        place = place._replace(agent_session=marks.session)
+        if stated:
+            self._taken.add(stated.thread)
+        place = (stated or place)._replace(agent_session=marks.session)
         self._remember(number, call, place, earlier)
         return place
 
