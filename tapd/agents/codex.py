@@ -42,6 +42,9 @@ class Codex(Adapter):
         return [BaseUrl(key, url) for key, url in self.upstreams(call).items()]
 
     def redirect(self, call: Invocation, plan: Plan) -> None:
+        # People end Codex's base URL in /v1, which ChatGPT's backend does not have.
+        if (target := plan.targets.get("", "")).rstrip("/").endswith("/backend-api/codex"):
+            plan.targets["/v1"] = target
         # After the user's own overrides, since the last one wins.
         places = [place.stop for place, _ in call.options("-c", "--config")]
         place = max(places, default=call.start)

@@ -156,6 +156,8 @@ class Relay:
         """End the connection. `cause` is recorded for a call whose response is not whole."""
         if self._closed:
             return
+        if cause == STOPPED and self._client_ended:
+            cause = CLIENT_HUNG_UP
         call, self._call, self._closed = self._call, None, True
         self._shell.close(ending)
         if call:

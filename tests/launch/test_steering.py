@@ -9,7 +9,9 @@ from tapd.agents.recognise import invocation
 from tapd.agents.table import AGENTS
 from tapd.errors import TapdError
 from tapd.launch.options import Options
+from tapd.launch.session import routes_for
 from tapd.launch.steering import steer
+from tapd.wire.http import parse_request_head
 
 ADDRESS = "http://127.0.0.1:4321"
 GATEWAY = "https://llm.corp.example/anthropic"
@@ -178,7 +180,7 @@ def test_codex_is_redirected_to_the_service_that_it_is_signed_in_to(planned):
         "codex exec hi", {"me/.codex/auth.json": {"auth_mode": "chatgpt"}}, mode="reverse"
     )
     assert plan.command == ["codex", "-c", f'openai_base_url="{ADDRESS}"', "exec", "hi"]
-    assert plan.targets == {"": "https://chatgpt.com/backend-api/codex"}
+    assert plan.targets[""] == "https://chatgpt.com/backend-api/codex"
 
 
 def test_a_target_takes_the_place_of_one_provider_only(planned):
@@ -231,3 +233,10 @@ def test_the_shell_of_an_agents_tools_gets_the_users_environment_back(planned, t
 def test_behind_a_socks5_proxy_the_command_is_recorded(planned):
     plan = planned("claude", env={"ALL_PROXY": "socks5://127.0.0.1:1080"})
     assert (plan.variables["HTTPS_PROXY"], plan.problems) == (ADDRESS, [])
+
+
+@pytest.mark.parametrize("path", [b"/responses", b"/v1/responses"])
+def test_codex_reaches_chatgpts_backend_with_or_without_a_version_in_its_base_url(planned, path):
+    plan = planned("codex", target="https://chatgpt.com/backend-api/codex")
+    head = parse_request_head(b"POST %b HTTP/1.1\r\nHost: x\r\n\r\n" % path)
+    assert routes_for(plan).route(head)[1].startswith(b"POST /backend-api/codex/responses ")

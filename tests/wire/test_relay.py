@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tapd.wire.http import write_refusal
 from tapd.wire.origin import NextProxy, Origin
-from tapd.wire.relay import MAX_HELD, Ending
+from tapd.wire.relay import MAX_HELD, STOPPED, Ending
 from tapd.wire.tee import Kind
 from tests.support.wire import Playbook, split
 
@@ -139,6 +139,10 @@ def test_a_half_close_is_passed_on_and_the_response_still_arrives():
 
 def test_a_close_in_answer_to_the_clients_is_recorded_as_the_clients():
     after(("client_ended", Ending.CLOSED)) >> ("upstream_ended", Ending.CLOSED) << [CLOSE, HUNG_UP]
+
+
+def test_a_hang_up_that_the_upstream_ignores_is_still_the_cause_when_tapd_stops():
+    after(("client_ended", Ending.CLOSED)) >> ("close", STOPPED) << [CLOSE, HUNG_UP]
 
 
 def test_a_reset_or_a_request_left_unfinished_hangs_up_at_once():
