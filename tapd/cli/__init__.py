@@ -1,5 +1,6 @@
 """The `tapd` command. Each subcommand is imported when it is called, so that all start quickly."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -77,6 +78,10 @@ def tapd() -> None:
 
 
 def main() -> None:
+    if "_TAPD_COMPLETE" in os.environ:
+        from tapd.cli.completion import register
+
+        register()
     try:
         words = translate(sys.argv[1:])
         if words and words[0].startswith("-") and words[0] not in _OWN_OPTIONS:

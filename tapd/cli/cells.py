@@ -1,5 +1,6 @@
 """How the tables of several commands show the same things."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -85,10 +86,17 @@ def heading(text: str) -> list[Line]:
 def passage(text: str, margin: str, style: str, *, whole: bool) -> Iterator[Line]:
     """`text` with `margin` before each line. A terminal gets only the start of a long one."""
     text = text.removesuffix("\n").removesuffix("\r")
+    if screen := screen_width():
+        text = _wrapped(text, max(20, screen - len(margin)))
     hidden = text.count("\n") + 1 - _SHOWN_LINES
-    is_cut = hidden > 1 and not whole and screen_width()
+    is_cut = hidden > 1 and not whole and screen
     if is_cut:
         text = "\n".join(text.split("\n", _SHOWN_LINES)[:_SHOWN_LINES]).removesuffix("\r")
     yield [Styled(margin + text.replace("\n", f"\n{margin}"), style)]
     if is_cut:
         yield [" " * len(margin), Styled(f"… {hidden:,} more lines (--full)", "dim")]
+
+
+def _wrapped(text: str, width: int) -> str:
+    """Broken at spaces, where a line has any. textwrap is too slow for megabytes."""
+    return re.sub(rf"(?=.{{{width + 1}}})(?:(.{{1,{width}}}) |(.{{{width}}}))", r"\1\2\n", text)

@@ -58,7 +58,7 @@ def _tree_rows(parent: Node, total: int, depth: int, full: bool) -> Iterator[Lin
         counts = (Styled(text, style) for text in (units.tokens(tokens), units.percent(share)))
         return [*counts, bar, Styled("  " * depth + name, style)]
 
-    children = parent.get("children", [])
+    children = [node for node in parent.get("children", []) if full or node["tokens"]]
     most = None if full else _LISTED[depth]
     shown = children if most is None or len(children) == most + 1 else children[:most]
     for node in shown:
@@ -103,7 +103,8 @@ def _growth_lines(growth: list[Step], latest: int, full: bool) -> Iterator[Line]
     chart = "".join(_SPARKS[(size * len(_SPARKS) - 1) // peak] for size in columns)
     yield from heading("Growth by turn" if full else "Growth, and its largest steps")
     yield [f"  {units.tokens(sizes[0])} ", Styled(chart, "blue"), f" {units.tokens(sizes[-1])}"]
-    largest = growth if full else sorted(growth, key=lambda step: -step["added"])[:5]
+    grown = (step for step in growth if step["added"] > 0)
+    largest = growth if full else sorted(grown, key=lambda step: -step["added"])[:5]
     rows = (
         [str(s["turn"]), s["thread"], units.tokens(s["tokens"]), f"{s['added']:+,}", s["source"]]
         for s in sorted(largest, key=lambda step: step["turn"])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tapd import units
-from tapd.cli import terminal
+from tapd.cli import cells, terminal
 from tapd.cli.terminal import Styled, json_text, print_csv, print_lines, safe, table, width_of
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\u202e\u2066\r\x08\x7f"
@@ -93,3 +93,10 @@ def test_progress_is_shown_only_for_long_work_at_a_terminal(capsys, monkeypatch)
 )
 def test_quantities_are_short(spell, values, spelled):
     assert list(map(spell, values)) == spelled
+
+
+def test_a_passage_keeps_its_margin_where_a_narrow_screen_breaks_it(capsys, monkeypatch):
+    monkeypatch.setattr(cells, "screen_width", lambda: 24)
+    print_lines(cells.passage(f"one two three four five six\n{'x' * 25}", "  + ", "", whole=False))
+    lines = ["one two three four", "five six", "x" * 20, "x" * 5]
+    assert capsys.readouterr().out.splitlines() == [f"  + {line}" for line in lines]
