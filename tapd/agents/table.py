@@ -149,7 +149,6 @@ _ROWS = (
         ),
         variables_win=True,
         forward_variables=NODE_FETCH,
-        advice="If it ignores HTTPS_PROXY, use `--mode reverse`.",
     ),
     Agent(
         "kimi-code",

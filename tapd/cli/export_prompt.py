@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tapd.agents.recognise import invocation
+from tapd.cli.proxy import serve
 from tapd.cli.run import conclude, record, say
 from tapd.errors import TapdError
 from tapd.formats.exports import write_session
@@ -15,9 +16,12 @@ from tapd.store.history import Store
 
 
 def export_prompt(
-    command: Sequence[str], options: Options, file: str, keep_sessions: int | None
+    command: Sequence[str] | None, options: Options, file: str, keep_sessions: int | None
 ) -> int:
-    """Return the command's exit status. Raises TapdError if it sent no prompt."""
+    """Return the command's exit status; with none, serve until Ctrl+C.
+
+    Raises TapdError if no prompt was sent.
+    """
     agent = invocation(command, options.client, dict(os.environ), Path.cwd()).agent
     if agent.transcripts:
         raise TapdError(f"cannot capture {agent.name}'s prompt: its calls do not pass through tapd")
@@ -30,7 +34,7 @@ def export_prompt(
         else:
             stdout.close()
         options = options._replace(stand_in=Capture(), start_viewer=None)
-        status, run, report = record(command, options)
+        status, run, report = serve(options) if command is None else record(command, options)
         try:
             with closing(Store(run.root)) as store:
                 if not store.session_ids(run.id):

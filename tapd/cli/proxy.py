@@ -6,27 +6,39 @@ from typing import Any
 
 import click
 
-from tapd.cli.run import conclude, options_from, proxy_options, say
+from tapd.cli.run import conclude, options_from, prompt_option, proxy_options, say
+from tapd.launch.options import Options
+from tapd.launch.run import Outcome
 from tapd.launch.session import Session, prepare
 
 
 @click.command()
 @proxy_options
-def proxy(keep_sessions: int | None, **flags: Any) -> None:
+@prompt_option
+def proxy(keep_sessions: int | None, prompt_file: str | None, **flags: Any) -> None:
     """Record without running a command, until Ctrl+C. Prints the variables to set.
 
     \b
       tapd proxy --port 8080
       tapd proxy --port 8080 --target https://api.anthropic.com
     """
+    if prompt_file is None:
+        _, session, report = serve(options_from(**flags))
+        conclude(session, report, keep_sessions)
+    else:
+        from tapd.cli.export_prompt import export_prompt
+
+        export_prompt(None, options_from(**flags), prompt_file, keep_sessions)
+
+
+def serve(options: Options) -> Outcome:
     from tapd.launch.relay import relay_until_signalled
 
-    session = prepare(None, options_from(**flags))
+    session = prepare(None, options)
     try:
-        report = relay_until_signalled(session, partial(_announce, session))
+        return Outcome(0, session, relay_until_signalled(session, partial(_announce, session)))
     finally:
         session.plan.discard()
-    conclude(session, report, keep_sessions)
 
 
 def _announce(session: Session, viewer_url: str) -> None:

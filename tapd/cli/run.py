@@ -47,6 +47,12 @@ _RECORDING = (
     ),
     click.option("--trust-ca", is_flag=True, help="First do what `tapd ca trust` does."),
 )
+prompt_option = click.option(
+    "--export-prompt",
+    "prompt_file",
+    metavar="FILE",
+    help="Call no model: write the agent's prompt to FILE, or with - to stdout.",
+)
 
 
 def steering_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,12 +77,7 @@ class _Run(click.Command):
 
 @click.command(cls=_Run, context_settings={"allow_interspersed_args": False})
 @proxy_options
-@click.option(
-    "--export-prompt",
-    "prompt_file",
-    metavar="FILE",
-    help="Call no model: write the agent's prompt to FILE, or with - to stdout.",
-)
+@prompt_option
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def run(
     command: tuple[str, ...], keep_sessions: int | None, prompt_file: str | None, **flags: Any

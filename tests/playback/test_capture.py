@@ -114,3 +114,14 @@ for line in open({str(samples / "trace.jsonl")!r}):
 """
     done = tapd("--export-prompt", "-", "--", *python(script))
     assert done.stdout == (samples / "export.prompt.md").read_text()
+
+
+def test_a_proxy_with_no_command_writes_the_prompt_when_it_is_interrupted(tmp_path):
+    command = [*TAPD, "--tap-no-launch", "--tap-export-prompt", str(tmp_path / "prompt.md")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+        address = proxy.stdout.readline().strip().partition("=")[2]
+        said = subprocess.check_output(python(f"{CLIENT}print(call({address!r}))"))
+        proxy.send_signal(signal.SIGINT)
+    assert (said, proxy.returncode) == (b"captured\n", 0)
+    assert "# User Message\n\nhi" in (tmp_path / "prompt.md").read_text()
+    assert (tmp_path / "trace.jsonl").exists()
