@@ -62,7 +62,7 @@ def serve_until_signalled(
                     report(f"tapd: {error}")
                 await stopped.wait()
         finally:
-            await tee.close()
+            await tee.close(recorder.is_at_work)
         return tee.problems()
 
     return uvloop.run(serve()) + recorder.finish()

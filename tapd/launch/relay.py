@@ -120,7 +120,7 @@ class _Relay:
     async def stop_recording(self) -> Report:
         """Return once all is stored. From now on calls only pass through."""
         self.proxy.routes = routes_for(self._session.plan, recording=False)
-        await self._tee.close()
+        await self._tee.close(self._recorder.is_at_work)
         problems = await asyncio.to_thread(self._recorder.finish)
         problems += await asyncio.to_thread(self._unfollow)
         viewer_url = await self.viewer

@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from time import monotonic, time
 
 from tapd.errors import TapdError
@@ -78,7 +77,7 @@ class Tee:
         if not self._flushing:
             self._flush_after(BATCH_DELAY)
 
-    async def close(self) -> None:
+    async def close(self, is_at_work: Callable[[], bool] = bool) -> None:
         """End the calls still open and hand everything over, unless the recorder is stuck."""
         self._closed = True
         for call in list(self._open):
@@ -87,10 +86,13 @@ class Tee:
         self._flush()
         if not self._socket:  # that flush may be what found the recorder dead
             self._flush()
-        with suppress(TimeoutError):
-            while self._frames and self._socket:
-                self._progress.clear()
+        while self._frames and self._socket:
+            self._progress.clear()
+            try:
                 await asyncio.wait_for(self._progress.wait(), CLOSE_PATIENCE)
+            except TimeoutError:
+                if not is_at_work():
+                    break
         self._disconnect()
         self._missed += sum(kind is _REQUEST for kind, *_ in self._frames)
         self._frames.clear()

@@ -14,6 +14,7 @@ from tapd.python import python_calling
 from tapd.record.keepsake import Keepsake
 
 _PATIENCE = 30  # seconds; once the tee is closed, only a socket's buffer is left to store
+_EXTENSIONS = 20  # of anyone's patience, while the recorder is at work
 # glibc would map and unmap the memory of each large request, and pay for its every page.
 _ALLOCATOR = {b"MALLOC_MMAP_THRESHOLD_": b"4194304", b"MALLOC_TRIM_THRESHOLD_": b"4194304"}
 _NICENESS = 10  # the relay and the agent go first
@@ -35,6 +36,7 @@ class Recorder:
         about = {"started": time.time(), **about, "command": words[:50]}
         self._about = json.dumps(about, ensure_ascii=False).encode(errors="replace")
         self._process: subprocess.Popen[bytes] | None = None
+        self._extensions, self._worked = _EXTENSIONS, 0.0
 
     def start(self) -> socket.socket:
         """Start a recorder, in place of one that died, and return the socket to tee to."""
@@ -64,10 +66,24 @@ class Recorder:
         self._keepsake = ()
         if self._process is None:
             return []
-        try:
-            problems: list[str] = json.loads(self._process.communicate(timeout=_PATIENCE)[0])
-        except subprocess.TimeoutExpired:
-            return [f"the recorder (process {self._process.pid}) is stuck: calls may be missing"]
-        except ValueError:
-            return ["the recorder died: the last calls may be missing"]
-        return problems
+        while True:
+            try:
+                return list(json.loads(self._process.communicate(timeout=_PATIENCE)[0]))
+            except subprocess.TimeoutExpired:
+                if not self.is_at_work():
+                    stuck = f"the recorder (process {self._process.pid}) is stuck"
+                    return [f"{stuck}: calls may be missing"]
+            except ValueError:
+                return ["the recorder died: the last calls may be missing"]
+
+    def is_at_work(self) -> bool:
+        """Whether to wait longer. On a busy machine its low priority makes it slow, not stuck."""
+        import psutil
+
+        before, self._extensions = self._worked, self._extensions - 1
+        with suppress(psutil.Error):
+            if self._process and self._extensions >= 0:
+                process = psutil.Process(self._process.pid)
+                if process.status() != psutil.STATUS_STOPPED:
+                    self._worked = sum(process.cpu_times()[:2])
+        return self._worked != before
