@@ -21,9 +21,8 @@ import click
 import orjson
 from peers import OUT, ClaudeTap, proxy_peers, versions
 
-from tapd.bench.client import Route
 from tapd.bench.contenders import Setting
-from tapd.bench.lanes import Lane, scratch_provider
+from tapd.bench.lanes import scratch_provider
 from tapd.bench.processes import HOST, Server, clean_environment, free_port
 from tapd.bench.report import Figure, Target, describe_machine, publish
 from tapd.bench.timing import median_ms
@@ -150,13 +149,8 @@ def peer_figures(root: Path, peer: ClaudeTap, rounds: int) -> Iterator[Figure]:
 
     with scratch_provider(tls=False) as (scratch, provider), closing(Store(root)) as store:
         setting = Setting(scratch, free_port(), provider)
-        setting.store.mkdir()
         variables = peer.variables(setting)
-        with Server(peer.serve(setting), setting.port, scratch, variables) as server:
-            lane = Lane(peer.name, provider, Route(setting.port), [server])
-            for call in agent_session():
-                lane.time(call)
-            lane.hang_up()
+        peer.record(setting, agent_session())
 
         def dashboard() -> Server:
             return Server(peer.view(port := free_port()), port, scratch, variables)

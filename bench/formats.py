@@ -5,13 +5,11 @@ Both tools record the same session. Every figure is that of a whole process.
 
 import os
 import shutil
-import sqlite3
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -20,10 +18,9 @@ import click
 import orjson
 from peers import OUT, ClaudeTap, proxy_peers, versions
 
-from tapd.bench.client import Client, Route
 from tapd.bench.contenders import Setting
 from tapd.bench.lanes import record, scratch_provider
-from tapd.bench.processes import Server, free_port, unwind_on_signals
+from tapd.bench.processes import free_port, unwind_on_signals
 from tapd.bench.report import Figure, Target, describe_machine, publish
 from tapd.bench.timing import median_ms
 from tapd.bench.workloads import agent_session
@@ -60,18 +57,9 @@ def main(turns: int, size: int, rounds: int) -> None:
     with scratch_provider(tls=False) as (scratch, provider):
         record(scratch / "store", calls())
         peer, setting = ClaudeTap(peers), Setting(scratch / "peer", free_port(), provider)
-        setting.store.mkdir(parents=True)
-        with (
-            Server(peer.serve(setting), setting.port, setting.home, peer.variables(setting)) as it,
-            closing(Client(Route(setting.port))) as client,
-        ):
-            for call in calls():
-                provider.answer_with(call.answer._replace(gap=0))
-                client.time(call)
-            it.catch_up()
+        session = peer.record(setting, calls())
         database = setting.store / "traces.sqlite3"
         ours, theirs = tapd_in(scratch / "store"), Tool(peer.command, CLOUDTAP_DB=database)
-        session = _session_in(database)
         figures = list(export_figures(ours, theirs, session, scratch, rounds))
         sent = sum(len(call.body) for call in calls())
         sources = {
@@ -135,11 +123,6 @@ def write_transcript(export: Path, path: Path, repeats: int = 20) -> Path:
                 text = orjson.dumps(row | {"sessionId": "bench"}, option=orjson.OPT_APPEND_NEWLINE)
                 out.write(text.replace(b'"content":"', b'"content":"%d ' % repeat))
     return path
-
-
-def _session_in(database: Path) -> str:
-    with closing(sqlite3.connect(database)) as db:
-        return str(db.execute("SELECT session_id FROM records").fetchone()[0])
 
 
 if __name__ == "__main__":

@@ -6,10 +6,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
+from tapd.bench.client import Client, Route
 from tapd.bench.contenders import Contender, Setting
-from tapd.bench.processes import HOST
+from tapd.bench.processes import HOST, Server
+from tapd.bench.workloads import Call
 from tapd.errors import TapdError
 
 OUT = Path(__file__).resolve().parent / "out"
@@ -92,6 +95,20 @@ class ClaudeTap(Contender):
 
     def variables(self, setting: Setting) -> dict[str, str]:
         return super().variables(setting) | {"CLOUDTAP_DB": str(setting.store / "traces.sqlite3")}
+
+    def record(self, setting: Setting, calls: Iterable[Call]) -> str:
+        """Make `calls` a session of a new store, and return its id."""
+        setting.store.mkdir(parents=True)
+        with (
+            Server(self.serve(setting), setting.port, setting.home, self.variables(setting)) as it,
+            contextlib.closing(Client(Route(setting.port))) as client,
+        ):
+            for call in calls:
+                setting.provider.answer_with(call.answer._replace(gap=0))
+                client.time(call)
+            it.catch_up()
+        with contextlib.closing(sqlite3.connect(setting.store / "traces.sqlite3")) as database:
+            return str(database.execute("SELECT session_id FROM records").fetchone()[0])
 
     def count_recorded(self, setting: Setting) -> int:
         with contextlib.closing(sqlite3.connect(setting.store / "traces.sqlite3")) as database:

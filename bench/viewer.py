@@ -5,7 +5,6 @@ Every time in the browser runs until the frame that shows the turn has been pain
 
 import re
 import shutil
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -21,7 +20,6 @@ import orjson
 from peers import OUT, ClaudeTap, proxy_peers, versions
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from tapd.bench.client import Client, Route
 from tapd.bench.contenders import Setting, Tapd
 from tapd.bench.lanes import record, scratch_provider
 from tapd.bench.processes import Server, clean_environment, free_port, unwind_on_signals
@@ -29,6 +27,7 @@ from tapd.bench.report import Figure, Target, describe_machine, publish
 from tapd.bench.timing import median_ms, turn_about
 from tapd.bench.workloads import Call, agent_session
 from tapd.bench.workloads.text import Library
+from tapd.store.home import stored_sessions
 from tapd_viewer import access
 
 PEER = ("claude-tap",)
@@ -83,7 +82,8 @@ def export_figures(browser: Browser, peer: ClaudeTap, rounds: int) -> list[Figur
         record(scratch / "store", agent_session())
         setting = Setting(scratch / "peer", free_port(), provider)
         files = {name: scratch / f"{name}.html" for name in SHOWN}
-        theirs = [*peer.command, "export", record_with(peer, setting), "-o", files["claude-tap"]]
+        session = peer.record(setting, agent_session())
+        theirs = [*peer.command, "export", session, "-o", files["claude-tap"]]
         variables = clean_environment(setting.home) | peer.variables(setting)
         writers = {
             "tapd": partial(export, scratch / "store", files["tapd"]),
@@ -120,7 +120,7 @@ def long_figures(browser: Browser, turns: int) -> Iterator[Figure]:
     yield Figure("size", "KB", size, None, f"{turns:,} turns, exported")
     yield from move_figures(browser, f"{file.as_uri()}#/last", turns, "exported")
     with Server(Tapd().view(port), port, store / "home", {"TAPD_HOME": str(store)}):
-        address = access.address(port, "last", token=access.token(store))
+        address = access.address(port, stored_sessions(store)[0], token=access.token(store))
         yield from move_figures(browser, address, turns, "served")
 
 
@@ -160,21 +160,6 @@ def long_session(turns: int) -> Iterator[Call]:
                 -1
             ]
         yield call._replace(body=call.body.replace(start, start + large)) if start else call
-
-
-def record_with(peer: ClaudeTap, setting: Setting) -> str:
-    """Returns the id of its session."""
-    setting.store.mkdir(parents=True)
-    with (
-        Server(peer.serve(setting), setting.port, setting.home, peer.variables(setting)) as server,
-        closing(Client(Route(setting.port))) as client,
-    ):
-        for call in agent_session():
-            setting.provider.answer_with(call.answer._replace(gap=0))
-            client.time(call)
-        server.catch_up()
-    with closing(sqlite3.connect(setting.store / "traces.sqlite3")) as database:
-        return str(database.execute("SELECT id FROM sessions").fetchone()[0])
 
 
 def export(store: Path, file: Path) -> None:
