@@ -48,23 +48,26 @@ export function turnList({ select, toggle }) {
   const resizing = new ResizeObserver(([{ contentRect }]) => {
     const wasHidden = !view.height;
     view.height = contentRect.height;
-    if (wasHidden) reveal(view.height / 2);
-    draw();
+    if (!wasHidden) return draw();
+    view.top = scroller.scrollTop;
+    reveal(view.height / 2);
   });
   resizing.observe(scroller);
 
   /** @param {number} top */
   function scrollTo(top) {
-    if (top === view.top) return;
-    scroller.scrollTop = top;
-    view.top = scroller.scrollTop;
+    const held = Math.max(0, Math.min(top, lines.length * HEIGHT - view.height));
+    const moves = held !== view.top;
+    view.top = held;
+    draw();
+    if (moves) scroller.scrollTop = held;
   }
 
   /** @param {number} margin the least distance of the selected line from an edge */
   function reveal(margin) {
     const middle = HEIGHT * (lines.findIndex((line) => line.key === `${selected}`) + 0.5);
-    if (middle < 0 || !view.height) return;
-    scrollTo(Math.max(0, Math.min(Math.max(view.top, middle + margin - view.height), middle - margin)));
+    const top = Math.min(Math.max(view.top, middle + margin - view.height), middle - margin);
+    scrollTo(middle > 0 && view.height ? top : view.top);
   }
 
   function draw() {
@@ -102,14 +105,12 @@ export function turnList({ select, toggle }) {
       const moved = newLines.findIndex((line) => line.key === lines[first]?.key);
       [lines, spans, marks] = [newLines, newSpans, newMarks];
       canvas.style.height = `${lines.length * HEIGHT}px`;
-      if (moved >= 0 && first > 0) scrollTo(view.top + (moved - first) * HEIGHT);
-      draw();
+      scrollTo(view.top + (moved >= 0 && first > 0 ? (moved - first) * HEIGHT : 0));
     },
     /** @param {number} turn */
     select(turn) {
       selected = turn;
       reveal(1.5 * HEIGHT);
-      draw();
     },
     close: () => resizing.disconnect(),
   };

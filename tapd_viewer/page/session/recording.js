@@ -49,10 +49,11 @@ export class Recording {
   /** @param {Answers["outline"]} outline whole, or the turns that changed */
   take({ session, turns }) {
     if (session.size < (this.session?.size ?? 0)) return;
+    const isFirst = !this.session && session.id === this.name;
+    this.#stale ||= isFirst || (Boolean(this.session) && turns.some((turn) => turn.state !== "pending"));
     [this.session, this.failure] = [session, undefined];
     for (const turn of turns) this.#byNumber.set(turn.number, turn);
     this.turns = [...this.#byNumber.values()].sort((a, b) => a.number - b.number);
-    this.#stale ||= !this.findings || turns.some((turn) => turn.state !== "pending");
     this.#changed();
     this.#refreshFindings();
   }
@@ -69,7 +70,7 @@ export class Recording {
       this.#stale = false;
       const began = performance.now();
       try {
-        this.findings = await ask("findings", { session: this.session?.id });
+        this.findings = await ask("findings", { session: this.name });
       } catch (error) {
         this.failure = error;
       }
