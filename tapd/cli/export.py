@@ -29,6 +29,7 @@ from tapd.units import counted
     type=click.Choice(sorted(FORMATS), case_sensitive=False),
     help="By default the one that the file's name asks for, else jsonl.",
 )
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("-o", "--output", metavar="FILE", default="-", help="Write here, not to stdout.")
 @click.option("--endpoint", metavar="URL", help="Send the spans to this OTLP/HTTP receiver.")
 @click.option("--content", is_flag=True, help="Put prompts and replies into trace and otlp too.")
@@ -37,6 +38,7 @@ def export(
     session: str | None,
     everything: bool,
     name: str | None,
+    as_json: bool,
     output: str,
     endpoint: str | None,
     content: bool,
@@ -51,7 +53,7 @@ def export(
     """
     from tapd.formats.exports.job import Export
 
-    name = name or ("otlp" if endpoint else format_for(Path(output).name))
+    name = name or ("otlp" if endpoint else "json" if as_json else format_for(Path(output).name))
     session = session or session_id
     if bool(session) == everything:
         raise click.UsageError("name a session, such as `last`, or give --all")

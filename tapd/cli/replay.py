@@ -1,8 +1,9 @@
 """`tapd replay SESSION -- COMMAND`"""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import click
 from tapd.agents.hosts import endpoint
 from tapd.cli.arguments import SESSION
 from tapd.cli.run import record, say, steering_options
-from tapd.cli.terminal import Line, Styled, one_line, print_lines
+from tapd.cli.terminal import Line, Styled, one_line, print_json, print_lines
 from tapd.errors import TapdError
 from tapd.launch.options import Options
 from tapd.launch.report import rejections
@@ -27,10 +28,11 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("name", metavar="SESSION", type=SESSION)
 @click.option("--pace", is_flag=True, help="Take as long over each reply as the provider did.")
+@click.option("--json", "as_json", is_flag=True, help="Report in JSON; COMMAND prints to stderr.")
 @steering_options
 @click.option("--no-viewer", "--no-open", is_flag=True, hidden=True, expose_value=False)
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED, required=True)
-def replay(name: str, command: tuple[str, ...], pace: bool, **flags: Any) -> None:
+def replay(name: str, command: tuple[str, ...], pace: bool, as_json: bool, **flags: Any) -> None:
     """Run COMMAND offline, with its model calls answered from a recording.
 
     Its tools really run. Exits as the command does, or with 1 if a request matched nothing.
@@ -50,13 +52,16 @@ def replay(name: str, command: tuple[str, ...], pace: bool, **flags: Any) -> Non
     if recording.is_transcript:
         raise TapdError(f"session {session.id} is a transcript, which lacks the agent's requests")
     options = _steered(Options(stand_in=Player(recording, paced=pace), **flags), recording)
-    with _scratch_store(session.root) as root:
+    with _scratch_store(session.root) as root, _stdout_kept_apart() if as_json else nullcontext():
         status, _, report = record(command, options._replace(root=root))
     for note in (*report.problems, *rejections(report, session.root / CA_FOLDER / "ca.pem")):
         say(f"tapd: {note}")
     if not isinstance(findings := report.findings, Findings):
         sys.exit(status or 1)
-    print_lines(_report_lines(findings, session.id, len(recording.rows)), err=True)
+    if as_json:
+        print_json(_report(findings, session.id, len(recording.rows)) | {"exit_status": status})
+    else:
+        print_lines(_report_lines(findings, session.id, len(recording.rows)), err=True)
     sys.exit(status or int(findings.missed > 0))
 
 
@@ -83,6 +88,29 @@ def _scratch_store(home: Path) -> Iterator[Path]:
         with suppress(OSError):
             copy(home / FILE_NAME, folder)
         yield Path(folder)
+
+
+@contextmanager
+def _stdout_kept_apart() -> Iterator[None]:
+    """Meanwhile, what a child prints goes to stderr."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
+def _report(findings: "Findings", session_id: str, turns: int) -> dict[str, Any]:
+    return {
+        "session": session_id,
+        "turns": turns,
+        "played": sorted(findings.played),
+        "missed": findings.missed,
+        "misses": [miss._asdict() for miss in findings.misses],
+        "masks": findings.masks,
+    }
 
 
 def _report_lines(findings: "Findings", session_id: str, turns: int) -> Iterator[Line]:

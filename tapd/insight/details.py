@@ -8,7 +8,7 @@ from tapd.insight.blocks import Calls, calls_in, kind_of, label_of, placed, text
 from tapd.insight.loops import loops
 from tapd.insight.news import incoming
 from tapd.insight.records import session_record, turn_record
-from tapd.insight.turns import predecessor
+from tapd.insight.turns import abridged, predecessor
 from tapd.llm.model import Block, Conversation, Text, Tool, ToolCall
 from tapd.store.exchange import Exchange
 from tapd.store.segment import Damaged
@@ -27,11 +27,12 @@ def session_details(session: Session) -> dict[str, Any]:
 
 def turn_details(turn: Turn, *, whole: bool = False) -> dict[str, Any]:
     """`sent` has what is new in the request, or the `whole` of it."""
-    conversation = turn.conversation or Conversation()
-    calls = calls_in([*conversation.blocks(), *turn.reply_blocks])
     parent = None
     with suppress(Damaged):
         parent = predecessor(turn)
+    pair = None if whole else abridged(parent, turn)
+    conversation = pair[1] if pair else turn.conversation or Conversation()
+    calls = calls_in([*conversation.blocks(), *turn.reply_blocks])
     sent = placed(conversation) if whole else incoming(turn, parent)
     return turn_record(turn.row) | {
         "url": _url(turn),

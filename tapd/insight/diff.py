@@ -19,13 +19,14 @@ from tapd.insight.blocks import (
 )
 from tapd.insight.changes import Difference, Side, differences, untouched, without_billing
 from tapd.insight.textdiff import Piece, compare_text
-from tapd.insight.turns import conversation_of, predecessor
+from tapd.insight.turns import abridged, conversation_of, predecessor
 from tapd.llm.model import Conversation, ToolResult
 from tapd.store.exchange import Exchange
 from tapd.store.session import Turn
 
 ChangeOp: TypeAlias = Literal["added", "removed", "edited", "moved"]
 
+_MARKS = "cache marks"
 _PER_CALL_PARAMETERS = ("diagnostics", "client_metadata", "user_prompt_id", "metadata.promptId")
 
 
@@ -74,14 +75,19 @@ def diff_turns(
             old, new = _with_neutral_tools(old), _with_neutral_tools(new)
         return compare(old, new, context=context, clip=clip, noise=noise)
 
-    for named in filter(None, (turn, base)):
-        conversation_of(named)  # raises if it is in no known API
-    base = base or predecessor(turn)
+    parent = base or predecessor(turn)
+    pair = abridged(parent, turn)
+    found = compare(*pair, context=context, clip=clip, noise=noise) if pair else None
+    # Whether cache marks only moved may depend on one among the messages that were left out.
+    if found is None or any(change["path"] == _MARKS for change in found["changes"]):
+        for named in filter(None, (turn, base)):
+            conversation_of(named)  # raises if it is in no known API
+        found = between(parent, turn)
     sent = turn.attempts[-1] if turn.attempts else None
     return {
-        "before": base.row.name if base else None,
+        "before": parent.row.name if parent else None,
         "after": turn.row.name,
-        **between(base, turn),
+        **found,
         "gateway": between(turn, sent) if sent and sent.conversation else None,
     }
 
@@ -191,16 +197,16 @@ def _marks_change(old: Conversation, new: Conversation, start: int) -> Change | 
     change: Change = {
         "section": "parameters",
         "op": "edited" if before and after else "added" if after else "removed",
-        "path": "cache marks",
+        "path": _MARKS,
         "role": "",
         "kind": "parameter",
-        "label": "cache marks",
+        "label": _MARKS,
         "before": None,
         "after": None,
         "pieces": compare_text(was, now),
     }
     if only_moved or not old.messages:
-        change["why"] = "cache marks"
+        change["why"] = _MARKS
     return change
 
 

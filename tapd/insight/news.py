@@ -1,15 +1,17 @@
 """What is new in a turn: what the user or the tools said since the model last spoke."""
 
 from tapd.insight.changes import Side, differences
-from tapd.insight.turns import readable
+from tapd.insight.turns import abridged, readable
 from tapd.llm.model import Conversation
 from tapd.store.session import Turn
 
 
 def incoming(turn: Turn, parent: Turn | None) -> list[Side]:
     """The blocks of the messages that `parent` had neither sent nor been answered with."""
-    new = turn.conversation or Conversation()
-    old = (parent and readable(parent)) or Conversation()
+    old, new = abridged(parent, turn) or (
+        (parent and readable(parent)) or Conversation(),
+        turn.conversation or Conversation(),
+    )
     fresh = [
         each.new
         for each in differences(old, new)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from tapd.errors import TapdError
+from tapd.insight.blocks import CALL_REACH
 from tapd.llm.model import Conversation
 from tapd.store.exchange import Exchange
 from tapd.store.rows import TurnRow
@@ -27,6 +28,13 @@ def readable(turn: Turn) -> Conversation | None:
     """For answers about a whole session, which one damaged turn must not withhold."""
     with suppress(Damaged):
         return turn.conversation
+    return None
+
+
+def abridged(earlier: Turn | None, turn: Turn) -> tuple[Conversation, Conversation] | None:
+    """As much of two long conversations as it takes to compare them."""
+    with suppress(Damaged):
+        return earlier.abridged(turn, CALL_REACH) if earlier else None
     return None
 
 

@@ -6,6 +6,7 @@ its base, or an earlier record by its offset.
 
 import itertools
 from collections.abc import Iterator, Sequence
+from operator import eq
 
 from tapd.store.body import Body, Hole, Piece, Place, Weight
 from tapd.store.segment import MAX_DISTANCE, Appender, Entry, Kind, Segment, Stream, encode_fields
@@ -16,6 +17,9 @@ _CHAIN_RECORDS = 64
 _CHAIN_BYTES = 2**20
 _OPEN_CHAINS = 4  # an agent and its sub-agents take turns
 _READER_CACHE = 32 * 2**20
+
+_HISTORIES = (("messages",), ("input",), ("contents",))
+_BLANK = Piece(b'{"role":"user"}')
 
 _HoleKey = tuple[int, tuple[str, ...]]  # which body of the record, and which hole of that
 _Layout = dict[_HoleKey, list[tuple[int, int]]]
@@ -144,17 +148,46 @@ class BodyReader:
 
     def read(self, offset: int) -> list[Body]:
         record, layout = self._record(offset), self._layout(offset)
-        records = self._records
         bodies = []
         for n, frame in enumerate(record.frames):
             holes = []
             for path, is_list, _ in record.bodies[n]:
-                places = layout[n, tuple(path)]
-                pieces = [(records.get(at) or self._record(at)).pieces[i] for at, i in places]
-                holes.append(Hole(tuple(path), is_list, pieces))
+                holes.append(Hole(tuple(path), is_list, self._pieces(layout[n, tuple(path)])))
             bodies.append(Body(frame, holes))
         self._largest = max(self._largest, bodies[-1].size)
         return bodies
+
+    def read_abridged(self, offsets: tuple[int, int], kept: int) -> list[Body] | None:
+        """Two requests' contexts, with blanks for the history that they share, bar its ends.
+
+        `kept` messages stay at each end. None if that leaves nothing out.
+        """
+        records = [self._record(offset) for offset in offsets]
+        old, new = layouts = [
+            {path: places for (n, path), places in layout.items() if n == len(record.frames) - 1}
+            for record, layout in zip(records, map(self._layout, offsets), strict=True)
+        ]
+        history = next((path for path in new if path in old and path[-1:] in _HISTORIES), ())
+        shared = [*map(eq, old.get(history, ()), new.get(history, ())), False].index(False)
+        if shared <= 2 * kept:
+            return None
+        bodies = []
+        for record, layout in zip(records, layouts, strict=True):
+            holes = []
+            for path, is_list, _ in record.bodies[-1]:
+                places = layout[tuple(path)]
+                if tuple(path) == history:
+                    first, last = self._pieces(places[:kept]), self._pieces(places[shared - kept :])
+                    pieces = [*first, *[_BLANK] * (shared - 2 * kept), *last]
+                else:
+                    pieces = self._pieces(places)
+                holes.append(Hole(tuple(path), is_list, pieces))
+            bodies.append(Body(record.frames[-1], holes))
+        return bodies
+
+    def _pieces(self, places: list[tuple[int, int]]) -> list[Piece]:
+        records = self._records
+        return [(records.get(at) or self._record(at)).pieces[i] for at, i in places]
 
     def read_fresh(self, offset: int) -> Body:
         """The request's context, less the pieces that an earlier turn had."""

@@ -117,6 +117,25 @@ class Exchange:
         """Within one `Session`, resent messages and tools are the same objects, as a rule."""
         return read_request(self.dialect, self.request.path, self.context_json, self._shelf.memo)
 
+    def abridged(self, other: "Exchange", kept: int) -> tuple[Conversation, Conversation] | None:
+        """Both conversations, with blanks for the messages that both start with, which go unread.
+
+        `kept` of them stay at each end. None where that would not save anything.
+        """
+        ours, theirs = self._asked.get("body"), other._asked.get("body")
+        shelf, dialect = self._shelf, self.dialect
+        are_alike = shelf.segment.path == other._shelf.segment.path and dialect is other.dialect
+        if not (ours and theirs and are_alike):
+            return None
+        if not (bodies := shelf.bodies.read_abridged((ours, theirs), kept)):
+            return None
+        first, second = (
+            read_request(dialect, side.request.path, body.parse(), shelf.memo)
+            for side, body in zip((self, other), bodies, strict=True)
+        )
+        # With no message ahead of them, the blanks may stand for a part of the system prompt.
+        return (first, second) if first and second and first.messages[0].blocks else None
+
     def new_content(self) -> Conversation | None:
         """The request without its resent pieces, which is much cheaper than `conversation`."""
         if not (at := self._asked.get("body")):

@@ -218,3 +218,9 @@ def test_a_damaged_turn_does_not_withhold_the_answers_about_its_session(home):
     assert [miss["cause"] for miss in answer("cache")] == ["unknown"]
     with pytest.raises(TapdError, match="fsck"):
         printed("show", "last:3")
+
+
+def test_export_takes_json_as_the_other_commands_do():
+    with Agent() as agent:
+        agent.step()
+    assert answer("export", "last") == orjson.loads(printed("export", "last", "--format", "json"))

@@ -2,6 +2,7 @@ import sys
 from socket import SHUT_RDWR
 from threading import Thread
 
+import orjson
 import pytest
 from websockets.sync.server import serve
 
@@ -54,6 +55,15 @@ def test_a_miss_is_an_api_error_and_a_diff():
     assert "parameters.max_tokens" in done.stderr
     assert "there" in done.stderr
     assert "\x1b" not in done.stderr
+
+
+def test_a_report_in_json_has_stdout_to_itself():
+    with Planter() as planted:
+        planted.call(asking("other"), saying("hello"))
+    done = tapd("replay", "last", "--json", "--", *python(CLIENT + TRIES))
+    report = orjson.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (1, "400\n")
+    assert (report["played"], report["missed"], report["misses"][0]["nearest"]) == ([], 1, 1)
 
 
 def test_a_call_that_got_no_reply_gets_none_again():

@@ -1,6 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from tapd.errors import TapdError
+from tapd.store.exchange import Exchange
+from tapd.store.history import Store
 from tests.support.agents import APIS, Agent
 from tests.support.answers import answer
 from tests.support.recording import Planter, asking, saying
@@ -133,3 +137,21 @@ def test_a_block_that_joined_another_message_has_moved():
         planted.call(asking([one, two]), saying("Hello"))
     [change] = answer("diff", "last:1", "last:2")["changes"]
     assert (change["op"], change["before"]["index"], change["after"]["block"]) == ("moved", 1, 1)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("edited", [None, 1, 199])
+def test_a_long_history_gives_the_same_answers_unread_as_read(api, edited, monkeypatch):
+    with Agent(api) as agent:
+        for number in range(100):
+            agent.history += [("assistant", f"Question {number}?"), ("user", f"Answer {number}.")]
+        agent.step()
+        if edited:
+            agent.history[edited] = ("assistant", "Another question?")
+        agent.step()
+    with closing(Store()) as store:
+        first, second = store.turn("last:1"), store.turn("last:2")
+        assert bool(first.abridged(second, 64)) == (edited != 1)
+    unread = answer("diff", "last:2", "--noise"), answer("show", "last:2")
+    monkeypatch.setattr(Exchange, "abridged", lambda *_: None)
+    assert unread == (answer("diff", "last:2", "--noise"), answer("show", "last:2"))
