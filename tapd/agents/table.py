@@ -3,6 +3,7 @@
 from tapd.agents import codex
 from tapd.agents.claude import CODEBUDDY_LOGIN, Claude, CodeBuddy
 from tapd.agents.model import Agent, AnyCommand, BaseUrl
+from tapd.agents.openclaw import OpenClaw
 from tapd.agents.pi import Pi
 from tapd.agents.settings import SettingsFile
 
@@ -11,6 +12,14 @@ ANTHROPIC_V1 = BaseUrl("ANTHROPIC_BASE_URL", "https://api.anthropic.com/v1")
 OPENAI = BaseUrl("OPENAI_BASE_URL", "https://api.openai.com/v1")
 GEMINI = BaseUrl("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com")
 OPENROUTER = BaseUrl("OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1")
+# Not variables, but the providers' names in the settings of pi and of what is built on it.
+PROVIDERS = (
+    BaseUrl("openai", OPENAI.default),
+    BaseUrl("anthropic", ANTHROPIC.default),
+    BaseUrl("google", f"{GEMINI.default}/v1beta"),
+    BaseUrl("openai-codex", "https://chatgpt.com/backend-api"),
+    BaseUrl("openrouter", OPENROUTER.default),
+)
 KIMI_URL = "https://api.kimi.com/coding/v1"
 
 NODE_FETCH = {"NODE_USE_ENV_PROXY": "1"}  # Node's own fetch ignores the proxy without it
@@ -183,7 +192,7 @@ _ROWS = (
         "openclaw",
         commands=("openclaw",),
         packages=("openclaw",),
-        base_urls=(OPENAI, ANTHROPIC, GEMINI, OPENROUTER),
+        base_urls=PROVIDERS,
         settings=(
             *_files(
                 "{OPENCLAW_CONFIG_PATH:}",
@@ -194,18 +203,13 @@ _ROWS = (
         ),
         forward_variables=NODE_FETCH,
         advice="A gateway that is already running makes the calls: start that one under tapd.",
+        adapter=OpenClaw(),
     ),
     Agent(
         "pi",
         commands=("pi",),
         packages=("@mariozechner/pi-coding-agent", "@earendil-works/pi-coding-agent"),
-        base_urls=(
-            BaseUrl("openai", OPENAI.default),
-            BaseUrl("anthropic", ANTHROPIC.default),
-            BaseUrl("google", f"{GEMINI.default}/v1beta"),
-            BaseUrl("openai-codex", "https://chatgpt.com/backend-api"),
-            BaseUrl("openrouter", OPENROUTER.default),
-        ),
+        base_urls=PROVIDERS,
         settings=_files(
             "{PI_CODING_AGENT_DIR:~/.pi/agent}/models.json",
             urls=("providers.*.baseUrl", "providers.*.models.*.baseUrl"),

@@ -13,6 +13,7 @@ _PROMPT_LENGTH, _SUMMARY_LENGTH = 160, 80
 # Clients put their own text in the user's messages, inside a tag or under a heading of theirs.
 _INJECTED = re.compile(
     r"<(?!user_query)[\w-]*[-_][\w-]+[ >]|<INSTRUCTIONS>|# AGENTS\.md |This is the \w+ (CLI|Code)\."
+    r"|<<<BEGIN_\w+_CONTEXT>>>"
 )
 _LEADING_REMINDERS = re.compile(
     r"(\s*<(system-reminder|timestamp|current_datetime)>.*?</\2>)*\s*", re.DOTALL

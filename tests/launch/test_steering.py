@@ -240,3 +240,16 @@ def test_codex_reaches_chatgpts_backend_with_or_without_a_version_in_its_base_ur
     plan = planned("codex", target="https://chatgpt.com/backend-api/codex")
     head = parse_request_head(b"POST %b HTTP/1.1\r\nHost: x\r\n\r\n" % path)
     assert routes_for(plan).route(head)[1].startswith(b"POST /backend-api/codex/responses ")
+
+
+def test_openclaw_gets_a_copy_of_its_settings_with_the_chosen_provider_redirected(planned):
+    def settings(url):
+        providers = {"corp": {"models": [{"id": "m"}], "baseUrl": url}, "b": {"baseUrl": GATEWAY}}
+        return {"agents": {"defaults": {"model": "corp/m"}}, "models": {"providers": providers}}
+
+    path = "me/.openclaw/openclaw.json"
+    plan = planned("openclaw agent", {path: settings(GATEWAY)}, mode="reverse")
+    assert plan.targets == {"": GATEWAY}
+    assert json.loads(Path(plan.variables["OPENCLAW_CONFIG_PATH"]).read_text()) == settings(ADDRESS)
+    with pytest.raises(TapdError, match="use forward mode"):
+        planned("openclaw agent", {path: {"$include": "more.json"}}, mode="reverse")

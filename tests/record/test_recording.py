@@ -216,6 +216,8 @@ def test_a_title_that_is_asked_for_through_a_lone_tool_is_a_side_call(relay, sys
     assert relay.close().turn(1).row.kind == kind
 
 
-def test_a_prompt_is_found_behind_the_time_that_a_client_puts_first(relay):
+def test_a_prompt_is_found_among_what_a_client_adds_to_it(relay):
     relay.ask(asking("<current_datetime>2027-01-04</current_datetime>\n\nFix the bug"))
-    assert relay.close().turn(1).row.prompt == "Fix the bug"
+    blocks = ["Fix the bug", "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nNo sessions"]
+    relay.ask(asking([{"type": "text", "text": text} for text in blocks]))
+    assert [row.prompt for row in relay.close().rows()] == ["Fix the bug"] * 2
