@@ -83,7 +83,7 @@ def export_figures(browser: Browser, peer: ClaudeTap, rounds: int) -> list[Figur
         setting = Setting(scratch / "peer", free_port(), provider)
         files = {name: scratch / f"{name}.html" for name in SHOWN}
         session = peer.record(setting, agent_session())
-        theirs = [*peer.command, "export", session, "-o", files["claude-tap"]]
+        theirs = [*peer.command, "export", session, "-o", str(files["claude-tap"])]
         variables = clean_environment(setting.home) | peer.variables(setting)
         writers = {
             "tapd": partial(export, scratch / "store", files["tapd"]),
@@ -164,10 +164,10 @@ def long_session(turns: int) -> Iterator[Call]:
 
 def export(store: Path, file: Path) -> None:
     variables = clean_environment(store / "home") | {"TAPD_HOME": str(store)}
-    run([*Tapd().command, "export", "last", "--format", "html", "-o", file], variables)
+    run([*Tapd().command, "export", "last", "--format", "html", "-o", str(file)], variables)
 
 
-def run(command: list[str | Path], variables: dict[str, str]) -> None:
+def run(command: list[str], variables: dict[str, str]) -> None:
     subprocess.run(command, env=variables, check=True, capture_output=True)
 
 
