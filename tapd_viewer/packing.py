@@ -12,6 +12,7 @@ from operator import is_not
 
 import orjson
 
+from tapd.formats.encoding import long_text
 from tapd.llm.jsontext import Json, dumps
 
 LIST, REFERENCE, EXTENSION = range(3)
@@ -41,6 +42,7 @@ class Pack:
         return b"".join([*self._packed, last, self._deflate.flush()])
 
     def _line(self, packed: Json) -> int:
+        packed = long_text(packed) if type(packed) is str else packed
         line = dumps(packed, option=orjson.OPT_APPEND_NEWLINE)
         if deflated := self._deflate.compress(line):
             self._packed.append(deflated)

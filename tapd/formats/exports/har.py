@@ -5,7 +5,7 @@ from http.client import responses
 from urllib.parse import parse_qsl
 
 from tapd import __version__
-from tapd.formats.encoding import text_or_base64
+from tapd.formats.encoding import long_text, text_or_base64
 from tapd.formats.exports.job import Export, array
 from tapd.insight.records import timestamp
 from tapd.llm.jsontext import JsonObject, dumps
@@ -94,7 +94,7 @@ def _messages(turn: Turn) -> list[JsonObject]:
 
 def _text(body: bytes, encoding_field: str) -> JsonObject:
     text, is_binary = text_or_base64(body)
-    return {"text": text} | ({encoding_field: "base64"} if is_binary else {})
+    return {"text": long_text(text)} | ({encoding_field: "base64"} if is_binary else {})
 
 
 def _headers(headers: Headers) -> list[JsonObject]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from tapd.formats.encoding import is_json, joined_headers, text_or_base64
+from tapd.formats.encoding import is_json, joined_headers, long_text, text_or_base64
 from tapd.formats.exports.job import Export
 from tapd.insight.records import timestamp, turn_record
 from tapd.llm.jsontext import JsonObject, dumps
@@ -39,7 +39,7 @@ def _record(turn: Turn) -> JsonObject:
 
 def _reply(reply: Reply) -> JsonObject:
     calls = [{"id": call.id, "name": call.name, "input": call.input} for call in reply.tool_calls]
-    return {"text": reply.text, "tool_calls": calls, "stop": reply.stop}
+    return {"text": long_text(reply.text), "tool_calls": calls, "stop": reply.stop}
 
 
 def _reply_so_far(turn: Turn) -> JsonObject | None:
@@ -104,7 +104,9 @@ def _body(data: bytes, *, is_object: bool) -> JsonObject:
     if not (is_object or is_json(data)):
         text, is_binary = text_or_base64(data)
         return (
-            {"body": data.decode(errors="replace"), "base64": text} if is_binary else {"body": text}
+            {"body": data.decode(errors="replace"), "base64": text}
+            if is_binary
+            else {"body": long_text(text)}
         )
     is_exact = is_object and data[:1] + data[-1:] == b"{}" and not _has_line_end(data)
     return {"body": _on_one_line(data)} | ({} if is_exact else _raw(data))
@@ -112,7 +114,7 @@ def _body(data: bytes, *, is_object: bool) -> JsonObject:
 
 def _raw(data: bytes) -> JsonObject:
     text, is_binary = text_or_base64(data)
-    return {"base64" if is_binary else "raw": text}
+    return {"base64" if is_binary else "raw": long_text(text)}
 
 
 def _has_line_end(data: bytes) -> bool:
