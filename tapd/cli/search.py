@@ -33,12 +33,16 @@ def search(text: tuple[str, ...], session: str | None, limit: int, as_json: bool
     store = open_store()
     with progress("Texts read") as shown:
         found = find(store, " ".join(text), store.resolve(session) if session else None, shown)
-        hits = list(islice(found, limit + 1 if limit else None))
+        hits = []
+        for hit in islice(found, limit or None):
+            hits.append(hit)
+            if not as_json:  # at once, since the next may be far back
+                shown.clear()
+                print_lines(_lines(hit))
+        has_more = next(found, None) is not None
     if as_json:
-        print_json(hits[: limit or None])
-    else:
-        print_lines(line for hit in hits[: limit or None] for line in _lines(hit))
-    if len(hits) > limit > 0:
+        print_json(hits)
+    if has_more:
         say(Styled("There are earlier hits. --limit 0 gives all.", "dim"), err=True)
     elif not (hits or as_json):
         say("Nothing found.", err=True)

@@ -1,5 +1,6 @@
 """What fills the context of a turn or a session, how it grew, and what in it is wasted."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -24,6 +25,11 @@ _CONTINUATIONS = (
     "This session is being continued from a previous conversation",
     "Another language model started to solve this problem",
     "<state_snapshot>",
+)
+# Other agents only call it a summary, as a user may too. It counts if the context shrank.
+_SUMMARY = re.compile(
+    r"(?i)\W*(?:(?:previous |earlier )?(?:conversation|context)[ _-])?summary(?: of\b|\W*[:>\]\n])"
+    r"|[^\n]{0,80}\b(?:was|has been) compacted\b"
 )
 
 SCALED = "Shares are estimates, scaled to the total that the provider reported."
@@ -170,11 +176,14 @@ def _compactions(rows: list[TurnRow], opened: _Opener) -> Iterator[Compaction]:
 def _was_compacted(before: TurnRow, row: TurnRow, opened: _Opener) -> bool:
     if before.kind == "compaction":
         return True
-    if not row.parent:  # a fresh start, unless it says otherwise
-        texts = (block.text for block in opened(row).blocks() if isinstance(block, Text))
-        return any(text.lstrip().startswith(_CONTINUATIONS) for text in texts)
     was, now = before.prompt_tokens, row.prompt_tokens
     shrank = bool(was and now and now < _SHRUNK * was)
+    if not row.parent:  # a fresh start, unless it says otherwise
+        texts = (block.text[:200] for block in opened(row).blocks() if isinstance(block, Text))
+        return any(
+            text.lstrip().startswith(_CONTINUATIONS) or (shrank and _SUMMARY.match(text))
+            for text in texts
+        )
     return shrank and _size(opened(row)) < _SHRUNK * _size(opened(before))
 
 

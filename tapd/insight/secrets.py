@@ -1,6 +1,6 @@
 """Which credentials went to a model. The store holds only their masks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypedDict
 
 from tapd.insight.blocks import call_of, calls_in, label_of
@@ -10,6 +10,8 @@ from tapd.llm.masks import MASK
 from tapd.llm.model import Conversation, ToolCall, ToolResult
 from tapd.store.history import Store
 from tapd.store.search import Hit, search
+
+_Mask = tuple[str, str]  # its kind and fingerprint
 
 _SOURCES = {
     "tool": "a tool's description",
@@ -41,9 +43,9 @@ def secrets_sent(
     store: Store, session_id: str | None = None, on_progress: Callable[[int], None] = lambda _: None
 ) -> list[Secret]:
     """The one that was first sent latest comes first."""
-    seen: dict[tuple[str, str], list[Sighting]] = {}
-    for hit in search(store, "[masked:", session_id, on_progress):
-        if (masks := dict.fromkeys(MASK.findall(hit.text))) and _was_sent(store, hit):
+    seen: dict[_Mask, list[Sighting]] = {}
+    for hit, masks in _masked_texts(store, session_id, on_progress):
+        if masks and _was_sent(store, hit):
             sighting = _sighting(hit)
             for mask in masks:
                 seen.setdefault(mask, []).append(sighting)
@@ -56,6 +58,17 @@ def secrets_sent(
             {"kind": kind, "fingerprint": fingerprint, **sightings[0], "sightings": sightings}
         )
     return sorted(found, key=lambda each: each["timestamp"], reverse=True)
+
+
+def _masked_texts(
+    store: Store, session_id: str | None, on_progress: Callable[[int], None]
+) -> Iterator[tuple[Hit, Iterable[_Mask]]]:
+    for hit in search(store, "[masked:", session_id, on_progress):
+        yield hit, dict.fromkeys(MASK.findall(hit.text))
+    gateways = "SELECT id FROM sessions WHERE mode = 'gateway' AND id = coalesce(?, id)"
+    for (gateway,) in store.query(gateways, session_id):
+        for hit in search(store, '"[provider key]"', gateway, on_progress):
+            yield hit, [("provider-key", "unknown")]  # the recorder never sees it
 
 
 def _was_sent(store: Store, hit: Hit) -> bool:

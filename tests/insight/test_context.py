@@ -170,3 +170,21 @@ def test_a_fresh_history_is_a_compaction_only_if_it_says_so(opening, turns):
         agent.history = [("user", opening)]
         agent.step(prompt=1500, read=0)
     assert [each["turn"] for each in answer("context")["compactions"]] == turns
+
+
+@pytest.mark.parametrize(
+    ("opening", "turns"),
+    [
+        ("Summary of the work so far: the parser is fixed.", [4]),
+        ("<conversation_summary>The parser is fixed.", [4]),
+        ("The history before this point was compacted into a summary.", [4]),
+        ("Write a summary of the README.", []),
+    ],
+)
+def test_any_agents_summary_in_place_of_its_history_is_a_compaction(opening, turns):
+    with Agent() as agent:
+        for _ in range(3):
+            agent.step()
+        agent.history = [("user", opening)]
+        agent.step(prompt=1000, read=0)
+    assert [each["turn"] for each in answer("context", "last")["compactions"]] == turns

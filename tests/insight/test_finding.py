@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tapd.gateway.recording import REMOVED_KEY
 from tapd.insight.finding import find
 from tapd.store.history import Store
 from tests.support.agents import APIS, Agent
@@ -119,3 +120,13 @@ def test_a_system_prompt_that_keeps_changing_is_found_only_for_its_new_words(api
     turns = {q: [hit["turn"] for hit in answer("search", q)] for q in ("careful", "hour ten")}
     assert turns == {"careful": [1], "hour ten": [2]}
     assert answer("search", "header") == []
+
+
+def test_a_providers_key_that_went_through_the_gateway_is_listed():
+    for mode in ("forward", "gateway"):
+        with Agent(mode=mode) as agent:
+            agent.step(given={"path": ".env"}, result=f"KEY={REMOVED_KEY.decode()}")
+            agent.step()
+    [secret] = answer("secrets")
+    assert (secret["kind"], secret["tool"]) == ("provider-key", "Read")
+    assert [(each["session"], each["turn"]) for each in secret["sightings"]] == [(agent.id, 2)]
