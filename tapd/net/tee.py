@@ -39,6 +39,7 @@ class Tee:
         self._progress = asyncio.Event()
         self._last_call = 0
         self._open: dict[int, bool] = {}  # the calls being recorded, and whether they are whole
+        self._cut_uploads: set[int] = set()  # those whose reply can still be recorded whole
         self._announced: set[int] = set()  # those that the recorder has seen begin, but not end
         self._next_respawn = 0.0
         self._start_failure = ""
@@ -65,13 +66,20 @@ class Tee:
             return
         if kind in _DATA:
             if not whole:
+                if kind is Kind.RESPONSE_DATA:
+                    self._cut_uploads.discard(call)
                 return
             if self.backlog + len(payload) > self._limit:
+                if kind is Kind.REQUEST_DATA:
+                    self._cut_uploads.add(call)
                 kind, payload, self._open[call] = Kind.GAP, b"", False
                 self._gaps += 1
                 self._drop_upload(call)
         elif kind is _END:
             del self._open[call]
+            self._cut_uploads.discard(call)
+        elif not whole and kind is Kind.REQUEST_END:
+            self._open[call] = call in self._cut_uploads
         self._frames.append((kind, call, time(), payload))
         self.backlog += len(payload) + _FRAME_COST
         if not self._flushing:

@@ -1,6 +1,7 @@
 """Answers about a turn as it went over the wire. `attempt` picks a gateway's call upstream."""
 
 from tapd.errors import TapdError
+from tapd.formats.encoding import long_text
 from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.store.exchange import Exchange
 from tapd.store.session import Turn
@@ -79,6 +80,7 @@ def _deferring(value: Json) -> JsonObject:
         for key, each in members.items()
         if (type(each) is list and len(each) > _MOST_ITEMS) or len(dumps(each)) > _MOST_BYTES
     ]
+    value = long_text(value) if type(value) is str else value
     return {"value": members | dict.fromkeys(heavy) if heavy else value, "deferred": heavy}
 
 

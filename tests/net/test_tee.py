@@ -95,6 +95,16 @@ async def test_uploads_that_overflow_the_backlog_together_are_not_all_lost(net, 
     assert all(frames.count((Kind.REQUEST_DATA, call, bytes(2**14))) == 30 for call in whole)
 
 
+async def test_a_lost_upload_does_not_cost_the_reply_with_its_usage(net, recorders):
+    tee = Tee(recorders.connect, limit=2**20)
+    call = tee.begin("http://a", b"head")
+    tee.send(Kind.REQUEST_DATA, call, bytes(2**21))
+    tee.send(Kind.REQUEST_END, call)
+    tee.send(Kind.RESPONSE_DATA, call, b"reply")
+    kinds = [kind for kind, *_ in await recorders.finish(tee)]
+    assert kinds[1:4] == [Kind.GAP, Kind.REQUEST_END, Kind.RESPONSE_DATA]
+
+
 async def test_a_stalled_recorder_costs_bodies_and_no_call(net, recorders):
     net.tee = Tee(recorders.connect, limit=2**20)
     recorders.signal(signal.SIGSTOP)
@@ -107,7 +117,7 @@ async def test_a_stalled_recorder_costs_bodies_and_no_call(net, recorders):
     assert await read_message(reader) == OK
     frames = await recorders.finish(net.tee)
     first = [kind for kind, call, _ in frames if call == 1]
-    assert first[-4:] == [Kind.GAP, Kind.REQUEST_END, Kind.RESPONSE, Kind.END]
+    assert first[-5:] == [Kind.GAP, Kind.REQUEST_END, Kind.RESPONSE, Kind.RESPONSE_DATA, Kind.END]
     assert (Kind.REQUEST_DATA, 2, b"hi") in frames
     assert net.tee.problems() == ["1 call lost part of a body: the recorder fell behind"]
 
