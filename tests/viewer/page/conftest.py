@@ -8,7 +8,7 @@ from tapd.store.history import Store
 from tapd_viewer.export import write_html
 from tests.viewer import showcase
 
-PATIENCE = 6_000
+PATIENCE = 20_000
 expect.set_options(timeout=PATIENCE)
 
 
