@@ -12,11 +12,12 @@ from tapd.gateway.outputs import JSON, HttpOutput
 from tapd.gateway.passage import Incoming
 from tapd.gateway.recording import Tape
 from tapd.gateway.services import Services
-from tapd.gateway.upstream import ENDPOINTS
+from tapd.gateway.upstream import COMPACT, ENDPOINTS
 from tapd.llm.writing.failures import Failure
 from tapd.net.server import Request, Response
 
 _PROTOCOLS = {endpoint: protocol for protocol, endpoint in ENDPOINTS.items()}
+_PROTOCOLS[COMPACT] = "openai_responses"
 _COUNT_TOKENS = "/messages/count_tokens"
 
 

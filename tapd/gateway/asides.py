@@ -70,8 +70,9 @@ async def count_tokens(services: Services, incoming: Incoming) -> bytes:
         if decision.refusal is not None:
             raise intake.refusal(decision)
         incoming.request = without(incoming.request, *incoming.request.keys() - taken)
+        incoming.policys_settings &= {"response_format", "reasoning_effort"}
     route = services.config.routes_for(incoming.request["model"])[0]
-    with intake.reading_request():
+    with intake.reading_request(incoming):
         if route.upstream.api != "anthropic":
             conversation = dialect_named("anthropic").read_request(
                 "", incoming.request, incoming.memo

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from tapd.gateway import intake
 from tapd.gateway.cache import cache_key
+from tapd.gateway.compaction import Compaction
 from tapd.gateway.config import Route
 from tapd.gateway.decision import TOKEN_LIMITS
 from tapd.gateway.delivery import Delivery
@@ -18,7 +19,7 @@ from tapd.gateway.recording import Trace
 from tapd.gateway.refusals import failure_of, is_worth_retrying, retry_after
 from tapd.gateway.services import Services
 from tapd.gateway.translation import Translation
-from tapd.gateway.upstream import ASKS_FOR, ENDPOINTS, Answer
+from tapd.gateway.upstream import ASKS_FOR, Answer
 from tapd.gateway.validation import checker, invalid_reply
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
@@ -74,8 +75,8 @@ class Call:
         if services.policies:
             self._apply_policies()
         self._trace.enter("translate")
-        with intake.reading_request():
-            self._check = checker(self._protocol, incoming.request)
+        with intake.reading_request(incoming):
+            self._check = None if incoming.compacts else checker(self._protocol, incoming.request)
         route, *fallbacks = services.config.routes_for(incoming.request["model"])
         try:
             await self._take(route, cacheable=services.cache.takes(incoming.request))
@@ -84,7 +85,7 @@ class Call:
 
     def _complete_history(self) -> None:
         incoming = self._incoming
-        with intake.reading_request():
+        with intake.reading_request(incoming):
             self._unpoliced = self._services.history.completed(incoming.caller, incoming.request)
         if self._unpoliced is not incoming.request:
             incoming.request, incoming.is_as_received = self._unpoliced, False
@@ -150,11 +151,12 @@ class Call:
         incoming, trace = self._incoming, self._trace
         protocol = route.upstream.protocol_for(self._protocol)
         trace.route = {"upstream": route.upstream.name, "protocol": protocol, "model": route.model}
-        with intake.reading_request():
+        with intake.reading_request(incoming):
             if protocol == self._protocol:
                 passage: Passage = Relay(incoming, route)
             else:
-                passage = Translation(incoming, route, self._services.reasoning)
+                kind = Compaction if incoming.compacts else Translation
+                passage = kind(incoming, route, self._services.reasoning)
         trace.dropped = passage.dropped
         return passage
 
@@ -166,7 +168,7 @@ class Call:
         }
         return cache_key(
             [incoming.caller, self._policy_version, self._protocol, incoming.request],
-            [upstream.origin, upstream.target(ENDPOINTS[passage.protocol], passage.query)],
+            [upstream.origin, passage.target, incoming.compacts],
             [
                 asked | upstream.private_headers,
                 route.model,
@@ -182,9 +184,9 @@ class Call:
         self._attempts += 1
         self._trace.enter("upstream")
         output.headers = self._own_headers()
-        target = upstream.target(ENDPOINTS[passage.protocol], passage.query)
+        timeout = self._timeout(passage)
         answer = await self._services.upstreams.ask(
-            upstream, target, passage.headers, passage.body, self._timeout(passage), output.tape
+            upstream, passage.target, passage.headers, passage.body, timeout, output.tape
         )
         with answer:
             if not 200 <= answer.status < 300:
@@ -200,7 +202,7 @@ class Call:
     ) -> Delivery:
         self._trace.enter("reply")
         streamed = bool(self._incoming.request.get("stream"))
-        delivery = Delivery(passage, self._output, streamed=streamed)
+        delivery = Delivery(passage, self._output, self._services.keys, streamed=streamed)
         try:
             await delivery.receive(pieces)
             if answer:
@@ -231,9 +233,8 @@ class Call:
         if self._protocol == "openai_responses":
             is_ours = isinstance(passage, Translation) and self._unpoliced.get("store") is not False
             if self._incoming.on_socket or is_ours:
-                self._services.history.keep(
-                    self._incoming.caller, self._unpoliced, passage.response
-                )
+                asked = {} if self._incoming.compacts else self._unpoliced
+                self._services.history.keep(self._incoming.caller, asked, passage.response)
 
     def _timeout(self, passage: Passage) -> float:
         timeout, request = self._services.config.limits.timeout, passage.request

@@ -30,6 +30,7 @@ class Decision:
     refusal: str | None = None
     rules: list[str] = field(default_factory=list)
     features: JsonObject = field(default_factory=dict)
+    settings: frozenset[str] = frozenset()  # the parameters that were set, by Chat's names
 
 
 class Policies(Protocol):
@@ -53,11 +54,21 @@ def with_parameters(protocol: str, request: JsonObject, parameters: JsonObject) 
             value = _output_format(protocol, value)
         elif name == "stop" and isinstance(value, str):
             value = [value]
+        elif name == "parallel_tool_calls" and protocol == "anthropic":
+            request = _with_parallel_calls(request, allowed=bool(value))
+            continue
         outer, *inner = _PLACES.get(protocol, {}).get(name, (name,))
         if inner:
             value = (request.get(outer) or {}) | {inner[0]: value}
         request = request | {outer: value}
     return request
+
+
+def _with_parallel_calls(request: JsonObject, *, allowed: bool) -> JsonObject:
+    choice = request.get("tool_choice") or {"type": "auto"}
+    if not request.get("tools") or choice["type"] == "none":
+        return request
+    return request | {"tool_choice": choice | {"disable_parallel_tool_use": not allowed}}
 
 
 def _output_format(protocol: str, response_format: JsonObject) -> Json:

@@ -4,8 +4,10 @@ from collections.abc import AsyncIterator, Callable
 
 import orjson
 
+from tapd.gateway.echoes import Echoes, Told
 from tapd.gateway.outputs import Output
 from tapd.gateway.passage import Passage, Relay
+from tapd.gateway.recording import Keys
 from tapd.llm.dialect import MALFORMED
 from tapd.llm.dialects import dialect_named
 from tapd.llm.jsontext import JsonObject, loads
@@ -27,10 +29,11 @@ class Delivery:
     message: JsonObject
     reply: Reply
 
-    def __init__(self, passage: Passage, output: Output, *, streamed: bool) -> None:
+    def __init__(self, passage: Passage, output: Output, keys: Keys, *, streamed: bool) -> None:
         self.pieces: list[bytes] = []  # the body as it came
         self.is_understood = True  # whether `message` has all of it
         self._passage, self._output, self._streamed = passage, output, streamed
+        self._keys, self._echoes = keys, Echoes(keys.texts)
         self._dialect = dialect_named(passage.protocol)
         self._fold = self._dialect.fold()
         self._last: list[StreamEvent] = []
@@ -55,9 +58,11 @@ class Delivery:
         passage, output, message = self._passage, self._output, self.message
         try:
             if self._streamed:
+                self._pass_on(self._echoes.release())
                 frames = passage.finish(output, self._last, message, self.reply)
             else:
-                frames = [passage.whole(self._whole or orjson.dumps(message), message, self.reply)]
+                body = passage.whole(self._whole or orjson.dumps(message), message, self.reply)
+                frames = [self._keys.removed_from(body)]  # its deltas may have spelt one out
             before_sending()
         except MALFORMED as error:
             raise _unreadable(error) from error
@@ -116,7 +121,11 @@ class Delivery:
                 self._last = [event]
                 return
             if self._streamed:
-                passage.pass_on(event, deltas, fold)
+                self._pass_on(self._echoes.pass_on(event, deltas))
+
+    def _pass_on(self, told: list[Told]) -> None:
+        for event, deltas in told:
+            self._passage.pass_on(event, deltas, self._fold)
 
     def _read_whole(self) -> None:
         self._whole = b"".join(self.pieces)

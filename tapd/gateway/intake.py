@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from tapd.gateway.decision import Decision, Policies
 from tapd.gateway.passage import Incoming
 from tapd.gateway.resent import Resent
-from tapd.llm.dialect import MALFORMED
-from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.dialect import MALFORMED, Memo
+from tapd.llm.dialects import dialect_named
+from tapd.llm.jsontext import JsonObject
 from tapd.llm.writing.failures import Failure, bad_field
 from tapd.wire.coding import CodingError, Decoder, TooLarge
 from tapd.wire.http import RequestHead
+
+_OF_A_COMPACTION = ("model", "instructions", "input")
 
 
 def decoded(head: RequestHead, body: bytes, limit: int) -> bytes:
@@ -38,20 +41,18 @@ def parse(resent: Resent, protocol: str, caller: str, head: RequestHead, raw: by
 
 def decide(policies: Policies, incoming: Incoming) -> Decision:
     """Put `incoming` before the policies, and change it as they say."""
-    with reading_request():
+    with reading_request(incoming):
         request = incoming.request
         decision = policies.decide(incoming.protocol, request, incoming.caller, incoming.memo)
     if decision.request is not request:
         incoming.request, incoming.is_as_received = decision.request, False
-        incoming.has_policys_format = _format(decision.request) != _format(request)
+        incoming.policys_settings = decision.settings
+    if incoming.compacts:  # a summary is no answer, so only the text and the route are for it
+        incoming.request = request | {
+            name: decision.request[name] for name in _OF_A_COMPACTION if name in decision.request
+        }
+        incoming.policys_settings = frozenset()
     return decision
-
-
-def _format(request: JsonObject) -> Json:
-    match request:
-        case {"output_config": {"format": output_format}}:
-            return output_format
-    return None
 
 
 def refusal(decision: Decision) -> Failure:
@@ -59,11 +60,24 @@ def refusal(decision: Decision) -> Failure:
 
 
 @contextmanager
-def reading_request() -> Iterator[None]:
+def reading_request(incoming: Incoming) -> Iterator[None]:
     """A request of the wrong shape is the caller's fault."""
     try:
         yield
     except MALFORMED as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        message = f"the messages or tools do not have the shape that this API asks for: {cause}"
-        raise Failure(400, message) from error
+        cause = f": {error} is missing" if isinstance(error, KeyError) else ""
+        why = f"it does not have the shape that this API asks for{cause}"
+        raise bad_field(_misshapen(incoming.protocol, incoming.request), why) from error
+
+
+def _misshapen(protocol: str, request: JsonObject) -> str:
+    """The first field, or item of one, that cannot be read by itself."""
+    dialect = dialect_named(protocol)
+    for name, value in request.items():
+        is_list = type(value) is list
+        for at, part in enumerate([[item] for item in value] if is_list else [value]):
+            try:
+                dialect.read_request("", {"messages": [], name: part}, Memo())
+            except MALFORMED:
+                return f"{name}[{at}]" if is_list else name
+    return "input or tools" if protocol == "openai_responses" else "messages or tools"

@@ -8,16 +8,16 @@ import orjson
 
 from tapd.gateway.config import Route
 from tapd.gateway.decision import TOKEN_LIMITS
+from tapd.gateway.fitting import fitted
 from tapd.gateway.outputs import Output
 from tapd.gateway.reasoning import without_seals
-from tapd.gateway.upstream import request_headers
+from tapd.gateway.upstream import COMPACT, ENDPOINTS, request_headers
 from tapd.llm.dialect import Delta, Fold, Memo
 from tapd.llm.dialects.reading import without
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Reply
 from tapd.llm.streams import StreamEvent
 from tapd.llm.writing import live_writer, seals
-from tapd.llm.writing.anthropic_request import with_format_fitted
 from tapd.llm.writing.failures import Failure
 from tapd.wire.http import RequestHead
 
@@ -33,11 +33,25 @@ class Incoming:
     request: JsonObject
     memo: Memo
     is_as_received: bool = True  # whether `raw` still is `request`
-    has_policys_format: bool = False  # which, unlike a caller's, was not written for Anthropic
+    policys_settings: frozenset[str] = frozenset()
 
     @property
     def on_socket(self) -> bool:
         return self.head.method == "GET"
+
+    @property
+    def at_compact(self) -> bool:
+        return self.head.target.partition("?")[0].rstrip("/").endswith(COMPACT)
+
+    @property
+    def compacts(self) -> bool:
+        """Whether it asks for a shorter form of its history, and not for an answer."""
+        if self.protocol != "openai_responses":
+            return False
+        match self.request.get("input"):
+            case [*_, {"type": "compaction_trigger"}]:
+                return True
+        return self.at_compact
 
 
 class Passage(ABC):
@@ -54,6 +68,12 @@ class Passage(ABC):
     def __init__(self, incoming: Incoming, route: Route) -> None:
         self.route = route
         self._incoming = incoming
+
+    @property
+    def target(self) -> str:
+        is_compact = self.protocol == "openai_responses" and self._incoming.at_compact
+        endpoint = COMPACT if is_compact else ENDPOINTS[self.protocol]
+        return self.route.upstream.target(endpoint, self.query)
 
     @abstractmethod
     def whole(self, raw: bytes, message: JsonObject, reply: Reply) -> bytes:
@@ -101,8 +121,10 @@ class Relay(Passage):
             self.headers.pop("openai-beta", None)  # it asks for the WebSocket
         self.query = incoming.head.target.partition("?")[2]
         self.request = self._adjusted(incoming.request)
-        if incoming.has_policys_format:
-            self.request = with_format_fitted(self.request)
+        if settings := incoming.policys_settings - {"model", *route.set, *route.drop}:
+            version = self.headers.get("anthropic-version", "")
+            self.request, refused = fitted(self.protocol, self.request, settings, version)
+            self.dropped += refused
         is_intact = incoming.is_as_received and self.request is incoming.request
         self.body = incoming.raw if is_intact else orjson.dumps(self.request)
         if self.protocol != "openai_chat" and b'"%b' % seals.PREFIX.encode() in self.body:

@@ -6,9 +6,10 @@ A client of another API has nowhere to hold it, and the model will not go on wit
 from cachetools import LRUCache
 from orjson import dumps
 
+from tapd.llm.dialects.openai_responses import input_items
 from tapd.llm.dialects.reading import arguments, without
 from tapd.llm.jsontext import Json, JsonObject
-from tapd.llm.writing.seals import PREFIX
+from tapd.llm.writing.seals import PREFIX, opened_summary
 
 MAX_KEPT = 32 * 2**20  # bytes of JSON
 
@@ -71,7 +72,8 @@ def lacks_thinking(messages: list[JsonObject]) -> bool:
 def without_seals(protocol: str, request: JsonObject) -> JsonObject:
     """`request` less the reasoning that came from another API, which its own would refuse."""
     if protocol == "openai_responses":
-        items = [item for item in request["input"] if not _is_sealed(item, "encrypted_content")]
+        opened = map(opened_summary, input_items(request))
+        items = [item for item in opened if not _is_sealed(item, "encrypted_content")]
         return request | {"input": items}
     messages = []
     for message in request["messages"]:

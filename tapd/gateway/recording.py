@@ -12,6 +12,7 @@ from tapd.wire.tee import Kind
 
 REMOVED_KEY = b"[provider key]"
 
+_MAX_COPIED = 2**16  # the spare pages of a longer one are never touched
 # What people give a local server for a key. A reply may well hold the same word.
 _PLACEHOLDER = re.compile(r"(?i)^.{0,7}$|lm.?studio|no.?key|not.?needed|^(placeholder|anything)$")
 
@@ -20,7 +21,8 @@ class Keys:
     """The providers' keys, which an upstream may echo and a prompt may hold."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._keys = [key.encode() for key in set(keys) if not _PLACEHOLDER.search(key)]
+        self.texts = [key for key in set(keys) if not _PLACEHOLDER.search(key)]
+        self._keys = [key.encode() for key in self.texts]
 
     def removed_from(self, data: bytes) -> bytes:
         for key in self._keys:
@@ -41,20 +43,25 @@ class Tape:
         self.number = tee.begin(origin, head)
         if upstream_of:
             self.note({"upstream_of": upstream_of.number})
-        tee.send(Kind.REQUEST_DATA, self.number, body)
+        tee.send(Kind.REQUEST_DATA, self.number, _trimmed(body))
         tee.send(Kind.REQUEST_END, self.number)
 
     def head(self, head: bytes) -> None:
         self._tee.send(Kind.RESPONSE, self.number, head)
 
     def data(self, data: bytes) -> None:
-        self._tee.send(Kind.RESPONSE_DATA, self.number, data)
+        self._tee.send(Kind.RESPONSE_DATA, self.number, _trimmed(data))
 
     def note(self, note: JsonObject) -> None:
-        self._tee.send(Kind.NOTE, self.number, orjson.dumps(note))
+        self._tee.send(Kind.NOTE, self.number, _trimmed(orjson.dumps(note)))
 
     def end(self, problem: str = "") -> None:
         self._tee.send(Kind.END, self.number, problem.encode(errors="replace"))
+
+
+def _trimmed(data: bytes) -> bytes:
+    """A copy for the tee's backlog: orjson leaves 4 KB, or ten times its output, allocated."""
+    return bytes(memoryview(data)) if len(data) < _MAX_COPIED else data
 
 
 class Trace:

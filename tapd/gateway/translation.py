@@ -13,19 +13,21 @@ from tapd.gateway.reasoning import Reasoning, lacks_thinking
 from tapd.gateway.upstream import request_headers
 from tapd.llm.dialect import Delta, Fold
 from tapd.llm.dialects import dialect_named
+from tapd.llm.dialects.openai_responses import input_items
 from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Block, Reply, Thinking, ToolCall
 from tapd.llm.streams import StreamEvent
 from tapd.llm.writing import live_writer
 from tapd.llm.writing.anthropic_request import AnthropicRequest
 from tapd.llm.writing.chat_request import ChatRequest
-from tapd.llm.writing.failures import Failure
+from tapd.llm.writing.failures import Failure, bad_field, no_counterpart
 from tapd.llm.writing.names import chat_id, fresh_id, portable, wrapped_id
 from tapd.llm.writing.options import read_options
 from tapd.llm.writing.responses_reply import ResponsesWriter
-from tapd.llm.writing.seals import UNSIGNED, seal
+from tapd.llm.writing.seals import UNSIGNED, opened_summary, seal
 
 _ID_PREFIXES = {"anthropic": "msg_", "openai_chat": "chatcmpl-", "openai_responses": "resp_"}
+_ROLES = ("user", "assistant", None, "tool", "system", "developer", "function")
 
 
 class Translation(Passage):
@@ -45,7 +47,13 @@ class Translation(Passage):
         dialect = dialect_named(protocol)
         if earlier := dialect.continues(request):
             raise _history_is_missing(protocol, earlier)
+        if protocol == "openai_responses":
+            request = request | {"input": [*map(opened_summary, input_items(request))]}
         conversation = dialect.read_request("", request, self._incoming.memo)
+        if not (conversation.messages or conversation.system):
+            raise bad_field(
+                "input" if protocol == "openai_responses" else "messages", "there is no message"
+            )
         options = read_options(protocol, conversation.parameters)
         if request.get("functions"):
             options.parallel_calls = False  # the reply has room for one
@@ -166,11 +174,15 @@ def _history_is_missing(protocol: str, earlier: str) -> Failure:
 
 
 def _unread_details(request: JsonObject) -> Iterator[str]:
-    """The fields of messages that the conversation model has no place for."""
+    """The fields of messages that the conversation model has no place for. May raise a 400."""
     items = request.get("messages") or request.get("input")
     for item in items if type(items) is list else ():
-        if "name" in item and item.get("role") in ("system", "developer", "user", "assistant"):
+        if (role := item.get("role")) not in _ROLES:
+            raise bad_field("role", f"{str(role)[:40]!r} is not a known role")
+        if "name" in item and role not in (None, "tool", "function"):
             yield "messages.name"
+        if item.get("audio"):
+            raise no_counterpart("messages", "audio")
         content = item.get("content")
         for part in content if type(content) is list else ():
             if type(part) is not dict:

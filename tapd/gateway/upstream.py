@@ -21,6 +21,7 @@ ENDPOINTS = {
     "openai_chat": "/chat/completions",
     "openai_responses": "/responses",
 }
+COMPACT = "/responses/compact"
 
 _OWN_HEADERS = {
     "content-type": "application/json",

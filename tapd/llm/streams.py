@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tapd.llm.jsontext import JsonObject, dumps, loads
@@ -34,6 +34,10 @@ class StreamEvent:
     def with_data(self, new: bytes) -> bytes:
         """`raw` with another payload."""
         return self.raw if new == self.data else self._rewrite(self, new)
+
+    def with_value(self, value: JsonObject) -> "StreamEvent":
+        data = self.data_for(value)
+        return replace(self, raw=self.with_data(data), data=data, value=value)
 
 
 class EventReader(ABC):

@@ -111,5 +111,5 @@ def test_a_key_of_no_known_shape_that_is_streamed_back_is_neither_stored_nor_cac
             ask = client.chat.completions.create
             list(ask(model=CLAUDE, messages=HELLO, temperature=0, stream=True))
     with closing(Store(home)) as store:
-        assert store.turn("last:1").reply.text.startswith("[masked:credential:")
+        assert store.turn("last:1").reply.text.startswith("[provider key]")
     assert list((home / "gateway-cache").iterdir()) == []

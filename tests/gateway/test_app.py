@@ -168,7 +168,9 @@ def test_a_policy_may_refuse(start, provider):
 class AsksForJson(Rules):
     def decide(self, protocol, request, caller, memo):
         parameters = {"response_format": {"type": "json_object"}, "top_k": 1}
-        return Decision(with_parameters(protocol, request, parameters))
+        return Decision(
+            with_parameters(protocol, request, parameters), settings=frozenset(parameters)
+        )
 
 
 def test_a_policys_format_is_fitted_to_anthropic_and_still_validated(start, provider):
@@ -176,6 +178,6 @@ def test_a_policys_format_is_fitted_to_anthropic_and_still_validated(start, prov
     provider.will_say(message("Not JSON"), whole({"input_tokens": 1}))
     answer = gateway.ask(MESSAGES, system="Be brief.")
     assert answer.body["error"]["type"] == "invalid_json_response"
-    assert (provider.last["output_config"], len(provider.last["system"])) == ({}, 2)
+    assert ("output_config" in provider.last, len(provider.last["system"])) == (False, 2)
     gateway.call(f"{MESSAGES}/count_tokens", asking(MESSAGES))
     assert "top_k" not in provider.last

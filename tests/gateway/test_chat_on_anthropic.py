@@ -185,3 +185,33 @@ def test_what_is_dropped_is_named_in_a_header_and_the_trace(gateway, provider):
     answer = gateway.ask(CHAT, seed=1, messages=named, temperature=1.5, n=1, logprobs=False)
     assert answer.headers["x-tapd-dropped"] == "seed, temperature above 1, messages.name"
     assert gateway.trace["dropped"] == ["seed", "temperature above 1", "messages.name"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"messages": []}, "messages"),
+        ({"messages": [*HELLO, "Hi"]}, "messages[1]"),
+        ({"messages": [{"role": "robot", "content": "Hi"}]}, "role"),
+        ({"messages": [{"role": "assistant", "audio": {"id": "a"}}, *HELLO]}, "messages"),
+        ({"tools": "read"}, "tools"),
+    ],
+)
+def test_a_misshapen_request_is_refused_by_its_field(gateway, provider, fields, named):
+    answer = gateway.ask(CHAT, **fields)
+    assert (answer.status, answer.body["error"]["param"], provider.received) == (400, named, [])
+
+
+@pytest.mark.parametrize(
+    ("said", "last"),
+    [
+        ([("system", "Greet")], ("user", "(no message)")),
+        ([("user", "Hi"), ("assistant", "Hello"), ("user", "")], ("user", "(no message)")),
+        ([("user", "Hi"), ("assistant", "Well, ")], ("assistant", "Well,")),
+    ],
+)
+def test_the_history_ends_in_a_way_that_anthropic_takes(gateway, provider, said, last):
+    provider.will_say(message("Hi"))
+    gateway.ask(CHAT, messages=[{"role": role, "content": text} for role, text in said])
+    turn = provider.last["messages"][-1]
+    assert (turn["role"], turn["content"][0]["text"]) == last

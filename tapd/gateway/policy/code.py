@@ -9,7 +9,7 @@ from xxhash import xxh3_128_intdigest
 from tapd.gateway.policy.languages import PARSED
 from tapd.gateway.policy.snippets import Snippet, file_snippet, find_snippets
 
-MAX_PARSED_FILE = 2000  # characters; agents read a file a turn, so a longer one is skimmed
+MAX_PARSED_FILE = 2000  # characters; a longer one is skimmed if only the trace has a use for it
 MAX_SECONDS = 0.05  # of the processor, for all that one call has parsed
 MAX_NAMES = 1000  # of one kind, in one block
 AROUND_CURSOR = 2000  # characters on each side
@@ -36,17 +36,20 @@ class CodeReader:
     def __init__(self) -> None:
         self._known: LRUCache[object, list[Code]] = LRUCache(_MAX_KEPT, getsizeof=_size)
         self._deadline: float | None = None
+        self._is_asked_about = True
 
-    def start_call(self) -> None:
-        self._deadline = None
+    def start_call(self, *, is_asked_about: bool) -> None:
+        """`is_asked_about` tells whether any rule depends on the code's syntax."""
+        self._deadline, self._is_asked_about = None, is_asked_about
 
     def read(self, text: str, file: str = "") -> list[Code]:
         """The blocks in a prompt or, given its name, in a `file`."""
-        key = file, xxh3_128_intdigest(text.encode())
+        may_parse = not file or self._is_asked_about or len(text) <= MAX_PARSED_FILE
+        key = file, may_parse, xxh3_128_intdigest(text.encode())
         blocks = self._known.get(key)
         if blocks is None:
             if file:
-                blocks = [self._read(file_snippet(file, text), len(text) <= MAX_PARSED_FILE)]
+                blocks = [self._read(file_snippet(file, text), may_parse)]
             else:  # the last block first, in case time runs out
                 blocks = [self._block(each) for each in reversed(find_snippets(text))][::-1]
             if _size(blocks) <= _MAX_KEPT:

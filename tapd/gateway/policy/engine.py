@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tapd.gateway.decision import Decision, with_parameters
 from tapd.gateway.policy.code import CodeReader
-from tapd.gateway.policy.facts import features, read_facts
+from tapd.gateway.policy.facts import SYNTAX, features, read_facts
 from tapd.gateway.policy.injections import due, injected
 from tapd.gateway.policy.ledger import Ledger, salts_of
 from tapd.gateway.policy.ruleset import Outcome, RuleSet
@@ -42,10 +42,12 @@ class Engine:
         facts, outcome, request = self.judge(protocol, request, caller)
         shown = features(facts) | dict.fromkeys(sorted(outcome.derived), True)
         names = [rule.name for rule in outcome.matched]
-        return Decision(request, self.rules.version, outcome.refusal, names, shown)
+        settings = frozenset(outcome.settings)
+        return Decision(request, self.rules.version, outcome.refusal, names, shown, settings)
 
     def judge(self, protocol: str, request: JsonObject, caller: str) -> Judgement:
         history = History(protocol, request, self._recent)
+        self._code.start_call(is_asked_about=not SYNTAX.isdisjoint(self.rules.asks_for))
         subject = read_facts(history, request.get("model"), caller, self._code)
         facts = subject.facts
         if "conversation" in self.rules.asks_for:  # a copy of nearly the whole request

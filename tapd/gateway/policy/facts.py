@@ -67,7 +67,6 @@ def features(facts: JsonObject) -> JsonObject:
 
 def _latest_code(history: History, reader: CodeReader) -> tuple[int, list[Code]]:
     """The file that a tool read last, if after the user's latest code; and then that code."""
-    reader.start_call()
     read: list[Code] = []
     for number in range(len(history.turns) - 1, -1, -1)[:_LOOK_BACK]:
         turn = history.turns[number]
@@ -142,3 +141,6 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _tool_name(tool: JsonObject) -> str:
     return str((tool.get("function") or tool).get("name") or tool.get("type"))
+
+
+SYNTAX = _syntax_facts([]).keys() - {"has_code", "code_block_count", "line_count"}

@@ -1,7 +1,7 @@
 """Remembers the text that each conversation was given, which its client will resend it without."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -28,6 +28,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._given: LRUCache[int, Given] = LRUCache(MAX_KEPT, getsizeof=lambda all_: 1 + len(all_))
+        self._unsaved: dict[int, Given] = {}
 
     def __bool__(self) -> bool:
         return bool(self._given)
@@ -43,33 +44,48 @@ class Ledger:
     def keep(self, history: History, salts: tuple[int, int], given: Given) -> None:
         if history.last_users >= 0 and (given or self._given) and len(given) < MAX_KEPT:
             for salt in salts:
-                self._given[history.turns[history.last_users].key ^ salt] = given
+                key = history.turns[history.last_users].key ^ salt
+                if self._given.get(key) != given:
+                    self._given[key] = self._unsaved[key] = given
 
     def load(self, file: Path) -> None:
-        """Without the file, a conversation misses the provider's cache once, and goes on."""
-        with suppress(OSError, *MALFORMED):
-            saved = orjson.loads(file.read_bytes())
-            table = [Injection(*row) for row in saved["injections"]]
-            for key, numbers in saved["calls"]:
-                self._given[key] = tuple(table[number] for number in numbers)
+        """Without its line, a conversation misses the provider's cache once, and goes on."""
+        with suppress(OSError), file.open("rb") as lines:
+            for line in lines:
+                with suppress(*MALFORMED):
+                    saved = orjson.loads(line)
+                    table = [Injection(*row) for row in saved["injections"]]
+                    for key, numbers in saved["calls"]:
+                        self._given[key] = tuple(table[number] for number in numbers)
 
-    def save(self, file: Path) -> None:
-        """The file holds hashes, places and the rules' own text: nothing that a caller sent."""
-        merged = Ledger()
-        merged.load(file)  # another gateway may have saved since
-        merged._given.update(self._oldest_first())
-        table: dict[Injection, int] = {}
-        calls = [
-            (key, [table.setdefault(each, len(table)) for each in given])
-            for key, given in merged._oldest_first()
-        ]
+    def save(self, file: Path) -> int:
+        """Append what is new as one line. Returns the file's size, or 0 if nothing was.
+
+        The file holds hashes, places and the rules' own text: nothing that a caller sent.
+        """
+        unsaved, self._unsaved = self._unsaved, {}
+        if not unsaved:
+            return 0
+        with open(file, "ab", opener=lambda path, how: os.open(path, how, 0o600)) as lines:
+            lines.write(_line(unsaved.items()))
+            return lines.tell()
+
+    @classmethod
+    def shorten(cls, file: Path) -> int:
+        """Leave in `file` only what `load` would keep of it. Returns its size."""
+        (kept := cls()).load(file)
+        oldest_first = [kept._given.popitem() for _ in range(len(kept._given))]
         with NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}", delete=False) as draft:
-            draft.write(orjson.dumps({"injections": [*map(tuple, table)], "calls": calls}))
+            size = draft.write(_line(oldest_first))
         os.replace(draft.name, file)
+        return size
 
-    def _oldest_first(self) -> Iterator[tuple[int, Given]]:
-        while self._given:
-            yield self._given.popitem()
+
+def _line(entries: Iterable[tuple[int, Given]]) -> bytes:
+    """It starts with the line end, so that one torn by a crash does not spoil the next."""
+    table: dict[Injection, int] = {}
+    calls = [(key, [table.setdefault(each, len(table)) for each in all_]) for key, all_ in entries]
+    return b"\n" + orjson.dumps({"injections": [*map(tuple, table)], "calls": calls})
 
 
 def salts_of(caller: str, model: str, system: str) -> tuple[int, int]:

@@ -13,7 +13,9 @@ from tapd.gateway.policy.languages import (
 )
 
 MAX_SNIPPETS = 200  # of one text
+MAX_MARKS = 100_000  # the text after so many is not searched
 
+_MARKS = "\n<[{`~"  # each costs the patterns a try
 _NEARBY = 2000  # characters that are searched for a file's name or a language
 _FENCE = re.compile(r"(```+|~~~+)([^\n]*)")
 _FENCE_MARGIN = re.compile(r"[ \t>]*(?:[-*]|\d+\.)?[ \t]*")
@@ -44,6 +46,8 @@ class Snippet(NamedTuple):
 
 
 def find_snippets(text: str) -> list[Snippet]:
+    while len(text) > MAX_MARKS and sum(map(text.count, _MARKS)) > MAX_MARKS:
+        text = text[: len(text) * 3 // 4]
     if filled := _fill_in_the_middle(text):
         return [filled]
     found = list(islice(_fenced(text), MAX_SNIPPETS)) or list(islice(_tagged(text), MAX_SNIPPETS))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from time import thread_time
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +16,7 @@ from tapd.gateway.policy.skimming import skim
 
 MAX_PARSED = 128 * 1024  # bytes of one block
 MAX_SKIMMED = 1024 * 1024
+MAX_SIGHTINGS = 10_000  # of one block, by skimming
 
 # For each kind of thing (function, class, import, hook, jsx), the name at each place.
 Found: TypeAlias = defaultdict[str, dict[int, str]]
@@ -74,7 +76,7 @@ def read_syntax(code: str, language: str, deadline: float) -> Syntax:
         _walk(root, source, _BARREN[language], found)
     if root and is_whole and not root.has_error:
         return Syntax(found, is_broken=False, is_whole=True)
-    for kind, keyword, start, end in skim(source, language):
+    for kind, keyword, start, end in islice(skim(source, language), MAX_SIGHTINGS):
         if start not in found[kind] and not (root and _is_prose(root, keyword, deadline)):
             found[kind][start] = _name(source, start, end)
     return Syntax(found, is_broken=is_whole, is_whole=is_whole)

@@ -6,15 +6,17 @@ also sees a folder that appears or is replaced, a link's target, and a mounted v
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from tapd.gateway.policy.engine import Engine
 from tapd.gateway.policy.folder import Broken, Folder
+from tapd.gateway.policy.ledger import Ledger
 from tapd.units import counted
 
-LEDGER_FILE = "gateway-injections.json"
+LEDGER_FILE = "gateway-injections.jsonl"
 
+_LEDGER_SLACK = 4 * 2**20  # bytes by which its file grows before it is shortened
 _POLL_SECONDS = 0.1
 _SETTLE_SECONDS = 0.04  # editors empty a file, or move it away, before they write it
 
@@ -34,15 +36,27 @@ async def watch_policies(
     if len(engine):
         report(f"Policies: {counted(len(engine), 'rule')} from {path}")
     watcher = asyncio.create_task(_watch(folder, state, engine, report))
+    saver = asyncio.create_task(_keep_saving(engine.ledger, root / LEDGER_FILE, report))
     try:
         yield engine
     finally:
         watcher.cancel()
+        saver.cancel()
+        with suppress(OSError):
+            engine.ledger.save(root / LEDGER_FILE)
+
+
+async def _keep_saving(ledger: Ledger, file: Path, report: Callable[[str], None]) -> None:
+    shortened, has_failed = 0, False
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
         try:
-            if engine.ledger:
-                engine.ledger.save(root / LEDGER_FILE)
+            if ledger.save(file) > shortened + _LEDGER_SLACK:
+                shortened = await asyncio.to_thread(Ledger.shorten, file)
         except OSError as error:
-            report(f"tapd: cannot save {root / LEDGER_FILE}: {error.strerror}")
+            if not has_failed:
+                report(f"tapd: cannot save {file}: {error.strerror}")
+            has_failed = True
 
 
 def reload(folder: Folder, engine: Engine) -> str:

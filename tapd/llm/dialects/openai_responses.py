@@ -46,7 +46,7 @@ class OpenAIResponses(Dialect):
     name = "openai_responses"
 
     def read_request(self, path: str, request: JsonObject, memo: Memo) -> Conversation:
-        items = _input(request)
+        items = input_items(request)
         # Codex declares its tools in the first item. Later ones belong to the history.
         declared = list(takewhile(lambda item: item.get("type") == "additional_tools", items))
         system, messages = split_system(memo.each(_message, items[len(declared) :]))
@@ -87,12 +87,12 @@ class OpenAIResponses(Dialect):
 
     def rebuild(self, earlier: JsonObject, message: JsonObject, request: JsonObject) -> JsonObject:
         # Only items carry over: each request gives its own instructions and tools.
-        before = [] if message.get("object") == "response.compaction" else _input(earlier)
-        items = [*before, *array(message.get("output")), *_input(request)]
+        before = [] if message.get("object") == "response.compaction" else input_items(earlier)
+        items = [*before, *array(message.get("output")), *input_items(request)]
         return without(request, "previous_response_id") | {"input": items}
 
 
-def _input(request: JsonObject) -> list[Json]:
+def input_items(request: JsonObject) -> list[Json]:
     given = request.get("input")
     return [{"role": "user", "content": given}] if type(given) is str else array(given)
 

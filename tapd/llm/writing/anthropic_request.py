@@ -80,6 +80,13 @@ class AnthropicRequest(RequestWriter):
                     content.append(written)
                 if block.cache_mark:
                     self._mark(written, block.cache_mark)
+        roles = (message.role for message in reversed(conversation.messages))
+        if not messages or (role == "assistant" and next(roles) == "user"):
+            # Anthropic takes no blank turn, and without one the turn before would be a prefill.
+            messages.append({"role": "user", "content": [_text("(no message)")]})
+        elif role == "assistant" and (prefill := content[-1].get("text", ""))[-1:].isspace():
+            content[-1]["text"] = prefill.rstrip()
+            self._drop("whitespace that ends a prefill")
         return messages
 
     def _block(self, block: Block) -> JsonObject | None:
@@ -197,6 +204,8 @@ def with_format_fitted(request: JsonObject) -> JsonObject:
     fitted = request | {"output_config": without(request["output_config"], "format")}
     if output:
         _write_format(output, fitted, system)
+    if not fitted["output_config"]:
+        del fitted["output_config"]
     return fitted | {"system": system} if system else fitted
 
 

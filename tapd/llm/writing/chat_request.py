@@ -106,10 +106,11 @@ class ChatRequest(RequestWriter):
         options = self._options
         if len(options.stop) > _MAX_STOPS:
             raise no_counterpart("stop_sequences", f"a list of more than {_MAX_STOPS}")
-        reasons = _OPENAI_REASONER.search(self._model)
+        refused = refused_by(self._model)
+        limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
         user = options.user
         parameters = {
-            "max_completion_tokens" if reasons else "max_tokens": options.max_tokens,
+            limit: options.max_tokens,
             "temperature": options.temperature,
             "top_p": options.top_p,
             "stop": options.stop or None,
@@ -119,11 +120,8 @@ class ChatRequest(RequestWriter):
             "stream": options.stream or None,
             "stream_options": {"include_usage": True} if options.stream else None,
         }
-        refused = ["temperature", "top_p"] if reasons else []
-        if _OPENAI_BEFORE_REASONING.search(self._model):
-            refused.append("reasoning_effort")
         for name in refused:
-            if parameters.pop(name) is not None:
+            if parameters.pop(name, None) is not None:
                 self._drop(name)
         return {name: value for name, value in parameters.items() if value is not None}
 
@@ -157,6 +155,13 @@ class ChatRequest(RequestWriter):
         elif function.strict:
             self._drop(f"tools.{function.name}.strict")
         return {"type": "function", "function": declared}
+
+
+def refused_by(model: str) -> list[str]:
+    """The parameters that OpenAI refuses for `model`."""
+    if _OPENAI_REASONER.search(model):
+        return ["max_tokens", "temperature", "top_p"]
+    return ["reasoning_effort"] if _OPENAI_BEFORE_REASONING.search(model) else []
 
 
 def _media(media: Media) -> JsonObject:

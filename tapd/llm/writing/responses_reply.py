@@ -2,11 +2,13 @@
 
 from time import time
 
+from tapd.llm.dialect import Delta
 from tapd.llm.dialects.reading import arguments
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.model import Reply, Usage
 from tapd.llm.writing.failures import Failure
 from tapd.llm.writing.names import ToolName, fresh_id
+from tapd.llm.writing.seals import SUMMARY
 from tapd.llm.writing.writer import LiveWriter, stop_of
 
 _DELTAS = {
@@ -149,6 +151,45 @@ class ResponsesWriter(LiveWriter):
 
     def _echo(self, name: str, default: Json) -> Json:
         return default if (value := self._request.get(name)) is None else value
+
+
+class CompactionWriter(ResponsesWriter):
+    """Writes the reply's text as one `compaction` item.
+
+    Given the messages that are `retained`, it answers as `/responses/compact` does.
+    """
+
+    def __init__(self, request: JsonObject, retained: list[JsonObject] | None) -> None:
+        super().__init__(request, {})
+        self._retained = retained
+        self._summary = [SUMMARY]
+
+    def body(self, reply: Reply) -> JsonObject:
+        response = super().body(reply)
+        if self._retained is None:
+            return response
+        messages = [*map(_as_output, self._retained)]
+        kept = {name: response[name] for name in ("id", "created_at", "usage")}
+        return kept | {"object": "response.compaction", "output": messages + response["output"]}
+
+    def add(self, delta: Delta) -> None:
+        if delta.kind == "text":
+            self._summary.append(delta.text)
+
+    def _finish(self, reply: Reply) -> None:
+        summary = "".join(self._summary)
+        item = {"id": fresh_id("cmp_"), "type": "compaction", "encrypted_content": summary}
+        self.response["output"].append(item)
+        self._emit("output_item.added", output_index=0, item=item)
+        self._emit("output_item.done", output_index=0, item=item)
+        super()._finish(reply)
+
+
+def _as_output(message: JsonObject) -> JsonObject:
+    content = message["content"]
+    parts = [{"type": "input_text", "text": content}] if type(content) is str else content
+    shell = {"id": fresh_id("msg_"), "type": "message", "status": "completed"}
+    return shell | message | {"content": parts}
 
 
 def error_event(failure: Failure) -> JsonObject:

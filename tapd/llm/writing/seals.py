@@ -1,9 +1,11 @@
 """Reasoning that crosses to another API is sealed, so that it goes back only where it came from."""
 
+from tapd.llm.jsontext import JsonObject
 from tapd.llm.model import Thinking
 
 PREFIX = "tapd-seal:"
 UNSIGNED = f"{PREFIX}unsigned"  # from a Chat server
+SUMMARY = f"{PREFIX}summary: "  # in a `compaction` item, before the model's own words
 _SIGNED, _REDACTED = f"{PREFIX}anthropic:", f"{PREFIX}redacted:"
 
 
@@ -19,3 +21,12 @@ def unsealed(block: Thinking) -> Thinking | None:
     if block.signature.startswith(_REDACTED):
         return Thinking("", block.signature.removeprefix(_REDACTED), redacted=True)
     return None
+
+
+def opened_summary(item: JsonObject) -> JsonObject:
+    """A Responses `item`, or the message that stands for it if it is a compaction of tapd's."""
+    if item.get("type") != "compaction" or not item["encrypted_content"].startswith(SUMMARY):
+        return item
+    summary = item["encrypted_content"].removeprefix(SUMMARY)
+    lead = "The conversation so far was replaced by this summary. Carry on from it."
+    return {"role": "user", "content": f"{lead}\n\n{summary}"}

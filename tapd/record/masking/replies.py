@@ -90,17 +90,17 @@ def _mask_across_events(
             masked = masker.fragments([each.text for each in fragments], unfinished=unfinished)
             for (index, path, before), text in zip(fragments, masked, strict=True):
                 if text != before and path:
-                    edited[index] = _replaced(edited.get(index, events[index].value), path, text)
+                    edited[index] = with_text(edited.get(index, events[index].value), path, text)
         if not edited:
             break
     return edited
 
 
-def _replaced(value: Json, path: Path, text: str) -> Json:
+def with_text(value: Json, path: Path, text: str) -> Json:
     if not path:
         return text
     copy = value.copy()
-    copy[path[0]] = _replaced(value[path[0]], path[1:], text)
+    copy[path[0]] = with_text(value[path[0]], path[1:], text)
     return copy
 
 

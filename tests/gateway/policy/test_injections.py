@@ -1,5 +1,8 @@
+import asyncio
+
 import pytest
 
+from tapd.gateway.policy.watching import LEDGER_FILE, watch_policies
 from tests.support.policies import (
     ASK,
     ASK_WITH_HINT,
@@ -146,3 +149,30 @@ def test_the_ledger_is_saved_without_the_conversation(tmp_path):
     second.ledger.load(file)
     assert sent(second, user(ASK), assistant(), user("b"))[0] == user(ASK_WITH_HINT)
     assert "Improve" not in file.read_text()
+
+
+def test_the_ledgers_file_grows_only_by_news_and_can_be_shortened(tmp_path):
+    first, second, file = engine(), engine(""), tmp_path / "ledger"
+    for prompt in (ASK, f"{ASK}!"):
+        sent(first, user(prompt))
+        size = first.ledger.save(file)
+    sent(first, user(ASK))
+    assert (first.ledger.save(file), file.stat().st_size) == (0, size)
+    assert first.ledger.shorten(file) < size
+    second.ledger.load(file)
+    assert sent(second, user(ASK), assistant(), user("b"))[0] == user(ASK_WITH_HINT)
+
+
+def test_injections_are_on_disk_before_the_gateway_stops(tmp_path):
+    (tmp_path / "rules.yaml").write_text(HOOKS)
+    after_a_crash = engine("")
+
+    async def serve():
+        async with watch_policies(tmp_path, print, tmp_path) as policies, asyncio.timeout(20):
+            sent(policies, user(ASK))
+            while not after_a_crash.ledger:
+                await asyncio.sleep(0.02)
+                after_a_crash.ledger.load(tmp_path / LEDGER_FILE)
+
+    asyncio.run(serve())
+    assert sent(after_a_crash, user(ASK), assistant(), user("b"))[0] == user(ASK_WITH_HINT)
