@@ -25,6 +25,7 @@ _SHOW_SECONDS = 0.05  # between looks at replies in progress
 # A commit to the catalog costs as much as a turn, and readers take in the latest records anyway.
 _COMMIT_SECONDS, _COMMIT_RECORDS = 5.0, 100
 _RETRY_SECONDS = 1.0  # after the catalog was busy
+_NICENESS = 5  # the relay and the agent go first
 _MOST_RECALLED = 2000  # turns; going over more would hold up the new ones
 
 
@@ -123,6 +124,7 @@ def main() -> None:
     # It ends when the relay does, after the last frame, whatever signal ended that.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    os.nice(_NICENESS)  # only now, so that a busy machine does not hold up the imports
     gc.freeze()
     gc.set_threshold(20_000)  # parsed history is many objects, and none of them is garbage
     root, session_id, *pipe = sys.argv[1:]

@@ -17,7 +17,6 @@ _PATIENCE = 30  # seconds; once the tee is closed, only a socket's buffer is lef
 _EXTENSIONS = 20  # of anyone's patience, while the recorder is at work
 # glibc would map and unmap the memory of each large request, and pay for its every page.
 _ALLOCATOR = {b"MALLOC_MMAP_THRESHOLD_": b"4194304", b"MALLOC_TRIM_THRESHOLD_": b"4194304"}
-_NICENESS = 10  # the relay and the agent go first
 _COMMAND_KEPT = 2000  # characters of a word; a longer one is a prompt, which is recorded anyway
 
 
@@ -54,9 +53,6 @@ class Recorder:
                 pass_fds=self._keepsake,
                 process_group=0,  # out of reach of Ctrl+C and Ctrl+Z
             )
-        with suppress(OSError):
-            niceness = os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, niceness)
         return ours
 
     def finish(self) -> list[str]:
