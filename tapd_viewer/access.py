@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tapd.store.home import read_or_create
+from tapd.files import read_or_create
 from tapd_viewer.presence import folder
 
 HOST = "127.0.0.1"

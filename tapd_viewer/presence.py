@@ -7,13 +7,13 @@ Imported before the agent starts, so kept light.
 import fcntl
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from tapd import __version__
 from tapd.errors import TapdError
+from tapd.files import locked
 from tapd.store.home import make_private
 
 TABS = "tabs"  # held for each connected tab
@@ -85,16 +85,10 @@ def is_held(root: Path, name: str) -> bool:
     return False
 
 
-@contextmanager
-def alone(root: Path) -> Iterator[None]:
+def alone(root: Path) -> AbstractContextManager[None]:
     """Runs that start together must agree on one viewer."""
     make_private(folder(root))
-    descriptor = os.open(folder(root), os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    return locked(folder(root))
 
 
 def _is_locked(descriptor: int) -> bool:

@@ -1,4 +1,4 @@
-"""A file that is written whole or not at all."""
+"""The file that a user names for output, which may also be a link, a pipe or a device."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tapd.errors import TapdError
+from tapd.files import drafting
 
 
 @contextmanager
@@ -18,21 +19,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             with path.open("wb") as out:
                 yield out
         else:
-            with _drafting(Path(os.path.realpath(path))) as out:
+            real = Path(os.path.realpath(path))
+            real.parent.mkdir(parents=True, exist_ok=True)
+            with drafting(real, 0o666) as out:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(real, out.name)
                 yield out
     except OSError as error:
         raise TapdError(f"cannot write {path}: {error.strerror or error}") from error
-
-
-@contextmanager
-def _drafting(path: Path) -> Iterator[BinaryIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".tapd-{os.urandom(4).hex()}.part")
-    try:
-        with draft.open("xb") as out:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            yield out
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tapd.errors import TapdError
-from tapd.store.home import read_or_create
+from tapd.files import read_or_create
 
 VARIABLE = "TAPD_GATEWAY_TOKEN"
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from tapd.files import write_whole
+
 _SYSTEM_BUNDLES = (
     "/etc/ssl/certs/ca-certificates.crt",  # Debian, Arch, Alpine
     "/etc/pki/tls/certs/ca-bundle.crt",  # Fedora
@@ -52,13 +54,7 @@ def keep_file(folder: Path, identity: bytes, suffix: str, content: bytes) -> Pat
     path = folder / f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}{suffix}"
     if not path.exists() or path.read_bytes() != content:
         folder.mkdir(mode=0o700, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        try:
-            draft.write_bytes(content)
-            draft.chmod(0o400)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, content, 0o400)
     return path
 
 

@@ -4,7 +4,6 @@ A key shares one file with its certificate, under a line that says when to renew
 single rename replaces all three.
 """
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tapd.errors import TapdError
+from tapd.files import locked, write_whole
 from tapd.python import call_apart
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Authority:
         path, certificate = self._folder / "ca.pem", _certificate_of(self._authority)
         if _read(path) != certificate:
             with self._writing():
-                _write(path, certificate, 0o644)
+                write_whole(path, certificate, 0o644)
         return path
 
     def loaded_context(self, *names: str) -> "SSLContext | None":
@@ -63,7 +63,7 @@ class Authority:
             context = _load(leaf)
             with suppress(TapdError), self._writing():  # a full disk must not cost a call
                 path.parent.mkdir(0o700, exist_ok=True)
-                _write(path, leaf)
+                write_whole(path, leaf)
         self._contexts[names] = context, _renewal(leaf)
         return context
 
@@ -76,7 +76,7 @@ class Authority:
                     now = time.time()
                     expires = now + AUTHORITY_LIFE
                     authority = _dated(call_apart(_MAKER, "make_authority", now, expires), expires)
-                    _write(path, authority)
+                    write_whole(path, authority)
         return authority
 
     def _make_leaf(self, names: tuple[str, ...]) -> bytes:
@@ -94,12 +94,8 @@ class Authority:
     def _writing(self) -> Iterator[None]:
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
-            lock = os.open(self._folder, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(self._folder):
                 yield
-            finally:
-                os.close(lock)
         except OSError as error:
             raise TapdError(
                 f"cannot write the CA in {self._folder}: {error.strerror or error}"
@@ -131,13 +127,6 @@ def _read(path: Path) -> bytes:
         return b""
     except OSError as error:
         raise TapdError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _write(path: Path, data: bytes, mode: int = 0o600) -> None:
-    draft = path.with_suffix(".new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
-        file.write(data)
-    draft.replace(path)
 
 
 def _load(leaf: bytes) -> "SSLContext":

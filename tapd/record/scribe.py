@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from tapd.files import read_or_create
 from tapd.llm.dialect import MALFORMED
 from tapd.llm.jsontext import JsonObject, PastLimit
 from tapd.llm.prices import is_subscription
@@ -40,9 +41,7 @@ class Scribe:
     ) -> None:
         """Open a new session, or continue one. Raises OSError or TapdError if it cannot."""
         home.prepare(root)
-        self.masker = Masker(
-            home.read_or_create(root / "fingerprint.key", os.urandom(32)), keepsake
-        )
+        self.masker = Masker(read_or_create(root / "fingerprint.key", os.urandom(32)), keepsake)
         command = self.masker.fragments([f"{word} " for word in about.get("command", ())])
         about = about | {"command": [word.removesuffix(" ") for word in command]}
         self.writer = SessionWriter(root, session_id, about)

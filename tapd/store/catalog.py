@@ -1,12 +1,11 @@
 """The SQLite catalog: an index of the segments that can be thrown away and built again."""
 
-import fcntl
-import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
+from tapd.files import locked
 from tapd.store import home, live
 from tapd.store.rows import Totals, TurnRow
 
@@ -188,15 +187,9 @@ class Catalog:
         except FileNotFoundError:
             return 0
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _alone(self) -> AbstractContextManager[None]:
         # Two first opens would race over the journal mode, and two rebuilds over the file.
-        descriptor = os.open(self._root, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+        return locked(self._root)
 
 
 def _version(db: sqlite3.Connection) -> int:

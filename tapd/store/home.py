@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tapd.errors import TapdError
+from tapd.files import read_or_create
 
 FORMAT = 1
 
@@ -49,20 +50,6 @@ def prepare(root: Path) -> None:
     for folder in (root, root / "sessions", root / "live"):
         make_private(folder)
     read_or_create(root / "format", b"%d\n" % FORMAT)
-
-
-def read_or_create(path: Path, content: bytes) -> bytes:
-    """What `path` holds, which is `content` if it was absent. Processes that race agree."""
-    if not path.exists():
-        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-        try:
-            draft.touch(0o600)
-            draft.write_bytes(content)
-            with suppress(FileExistsError):
-                os.link(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
-    return path.read_bytes()
 
 
 def new_session_id() -> str:

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import TypeAlias
 
 import orjson
 from cachetools import LRUCache
 from xxhash import xxh3_64_intdigest
 
+from tapd.files import drafting
 from tapd.gateway.policy.injections import Injection
 from tapd.gateway.policy.turns import History
 from tapd.llm.dialect import MALFORMED
@@ -75,10 +75,8 @@ class Ledger:
         """Leave in `file` only what `load` would keep of it. Returns its size."""
         (kept := cls()).load(file)
         oldest_first = [kept._given.popitem() for _ in range(len(kept._given))]
-        with NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}", delete=False) as draft:
-            size = draft.write(_line(oldest_first))
-        os.replace(draft.name, file)
-        return size
+        with drafting(file) as draft:
+            return draft.write(_line(oldest_first))
 
 
 def _line(entries: Iterable[tuple[int, Given]]) -> bytes:

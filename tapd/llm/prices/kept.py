@@ -1,6 +1,5 @@
 """The library's price sheets, each looked up once and kept in a file of the store."""
 
-import os
 import sys
 from contextlib import suppress
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from tapd import __version__
+from tapd.files import write_whole
 from tapd.llm.prices.sheets import Sheet
 from tapd.python import call_apart
 
@@ -47,14 +47,8 @@ class KeptSheets:
 
     def _write(self, sheets: dict[str, Sheet | None]) -> None:
         latest = dict(list(sheets.items())[-MAX_KEPT:])
-        draft = self._path.with_suffix(f".{os.urandom(6).hex()}")
-        try:
-            draft.touch(0o600)
-            draft.write_bytes(orjson.dumps({"version": _version(), "sheets": latest}))
-            draft.replace(self._path)
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
+        with suppress(OSError):
+            write_whole(self._path, orjson.dumps({"version": _version(), "sheets": latest}))
 
 
 @cache
