@@ -14,7 +14,7 @@ def python_calling(module: str, function: str) -> list[str]:
     return [sys.executable, "-S", "-c", code]
 
 
-def call_apart(module: str, function: str, *arguments: object) -> Any:
+def call_apart(module: str, function: str, *arguments: Any) -> Any:
     """Call `function` in a process of its own, for a library too large to keep and seldom needed.
 
     Arguments and result are plain data. Raises ChildProcessError with the cause if it fails.

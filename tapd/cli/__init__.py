@@ -10,34 +10,34 @@ from tapd import __version__
 from tapd.cli.tap_flags import translate
 from tapd.errors import TapdError
 
-# The module of each command, which has a function of the module's name unless one is given.
-COMMANDS = {
-    "run": "run",
-    "proxy": "proxy",
-    "demo": "demo",
-    "view": "view",
-    "ls": "ls",
-    "show": "show",
-    "tail": "tail",
-    "diff": "diff",
-    "context": "context",
-    "cache": "cache",
-    "search": "search",
-    "stats": "stats",
-    "secrets": "secrets",
-    "export": "export",
-    "import": "import_",
-    "replay": "replay",
-    "mcp": "mcp",
-    "gateway": "gateway",
-    "policy": "policy",
-    "ca": "ca",
-    "doctor": "doctor",
-    "rm": "rm",
-    "prune": "prune",
-    "fsck": "fsck",
-    "bench": "bench",
-}
+# Each is a function in a module, and both have its name.
+COMMANDS = (
+    "run",
+    "proxy",
+    "demo",
+    "view",
+    "ls",
+    "show",
+    "tail",
+    "diff",
+    "context",
+    "cache",
+    "search",
+    "stats",
+    "secrets",
+    "export",
+    "import",
+    "replay",
+    "mcp",
+    "gateway",
+    "policy",
+    "ca",
+    "doctor",
+    "rm",
+    "prune",
+    "fsck",
+    "bench",
+)
 _OWN_OPTIONS = ("-h", "--help", "-v", "--version")
 
 
@@ -48,8 +48,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module, _, function = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), function or module)
+        name = "import_" if cmd_name == "import" else cmd_name
+        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
         return command
 
     def resolve_command(

@@ -1,4 +1,4 @@
-"""The arguments and options that several commands share."""
+"""The sessions and turns that commands are given, and the store that has them."""
 
 import atexit
 import gc
@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _MOST_OFFERED = 50
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-COUNT = click.IntRange(0, 10**9)
 
 
 class _SessionName(click.types.StringParamType):

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import click
 
+from tapd.bench import report
 from tapd.bench.contenders import BareRelay, Tapd
 from tapd.bench.processes import unwind_on_signals
-from tapd.bench.report import Figure, as_json, as_markdown, describe_machine
 from tapd.bench.suite import Plan, latency_figures, session_figures, startup_figures
 from tapd.bench.workloads import SHAPES
+from tapd.cli.options import json_option
 
 
 @click.command()
@@ -27,8 +28,8 @@ from tapd.bench.workloads import SHAPES
     help="The agent or API that the session imitates.",
 )
 @click.option("--quick", is_flag=True, help="Take fewer samples.")
-@click.option("--json", "json_output", is_flag=True, help="Print JSON.")
-def bench(mode: str, shape: str, quick: bool, json_output: bool) -> None:
+@json_option
+def bench(mode: str, shape: str, quick: bool, as_json: bool) -> None:
     """Measure what tapd adds on this machine.
 
     A scripted session goes to a provider on loopback: directly, through a relay that records
@@ -38,12 +39,12 @@ def bench(mode: str, shape: str, quick: bool, json_output: bool) -> None:
     plan = plan.quick() if quick else plan
     as_typed = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1]
     contenders = [Tapd([sys.executable, *map(_from_anywhere, as_typed[1:])]), BareRelay()]
-    click.echo(f"Measuring on {describe_machine()}…", err=True)
+    click.echo(f"Measuring on {report.describe_machine()}…", err=True)
     unwind_on_signals()
-    figures: list[Figure] = []
+    figures: list[report.Figure] = []
     for measure in (latency_figures, session_figures, startup_figures):
         figures += (replace(figure, target=None) for figure in measure(contenders, plan))
-    click.echo(as_json(figures) if json_output else as_markdown(figures), nl=not json_output)
+    click.echo(report.as_json(figures) if as_json else report.as_markdown(figures), nl=not as_json)
 
 
 def _from_anywhere(argument: str) -> str:

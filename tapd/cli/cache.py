@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import click
 
 from tapd import units
-from tapd.cli.arguments import SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Styled, print_json, print_lines, progress, say, table
 from tapd.insight.cache import Miss, cache_misses
 from tapd.llm.prices import PriceBook

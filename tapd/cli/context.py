@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import click
 
 from tapd import units
-from tapd.cli.arguments import SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
 from tapd.cli.cells import heading
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Styled, print_json, print_lines, table
 from tapd.insight.context import SessionContext, Step, Window, session_context, turn_context
 from tapd.insight.rereads import Reread
@@ -24,7 +25,7 @@ _LISTED = (None, 5, 3)  # children at each depth
 @click.option("--full", is_flag=True, help="List every block, and every turn's growth.")
 @json_option
 def context(name: str, full: bool, as_json: bool) -> None:
-    """Show what fills the context window, how it grew, and what is wasted.
+    """Show what fills the context window, and what is wasted.
 
     \b
       tapd context last

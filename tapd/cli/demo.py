@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from tapd.cli.options import PORT
 from tapd.cli.terminal import Styled, print_lines, say
 
 _HURRIED = 0.02  # of the lifelike waits, when nobody watches
@@ -15,7 +16,7 @@ _HURRIED = 0.02  # of the lifelike waits, when nobody watches
 @click.command()
 @click.option("--no-viewer", is_flag=True, help="Print the session as `tapd show` does, and exit.")
 @click.option("--no-open", is_flag=True, help="Serve the viewer, but open no browser tab.")
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The viewer's port.")
+@click.option("--port", type=PORT, metavar="N", help="The viewer's port.")
 def demo(no_viewer: bool, no_open: bool, port: int | None) -> None:
     """Watch a scripted agent being recorded. Needs no key and no network.
 

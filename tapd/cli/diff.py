@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import click
 
 from tapd.cli import cells
-from tapd.cli.arguments import SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Span, Styled, has_colour, one_line, print_json, print_lines
 from tapd.insight.diff import Change, Comparison, diff_turns
 from tapd.insight.textdiff import Piece

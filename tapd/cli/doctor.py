@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from tapd.cli.run import steering_options
+from tapd.cli.launching import steering_options
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Styled, one_line, print_json, say
 from tapd.launch.doctor import examine
 from tapd.launch.options import Options
@@ -15,7 +16,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @steering_options
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@json_option
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def doctor(command: tuple[str, ...], as_json: bool, **named: Any) -> None:
     """Check what would keep calls from being recorded. Exits 1 on finding a problem.

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from tapd.agents.recognise import invocation
+from tapd.cli.launching import conclude, record, tell
 from tapd.cli.proxy import serve
-from tapd.cli.run import conclude, record, say
 from tapd.errors import TapdError
 from tapd.formats.exports import write_session
 from tapd.launch.options import Options
@@ -43,7 +43,7 @@ def export_prompt(
                     write_session("prompt-md", store.session(run.id), stdout)
                 else:
                     trace = write_prompt(store.session(run.id), Path(file))
-                    say(f"tapd wrote the prompt to {file}, and the trace to {trace}")
+                    tell(f"tapd wrote the prompt to {file}, and the trace to {trace}")
         finally:
             conclude(run, report, keep_sessions)
     return status

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 import click
 
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Styled, print_json, progress, say
 from tapd.errors import TapdError
 from tapd.store.history import Store
@@ -12,7 +13,7 @@ from tapd.units import counted
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def fsck(as_json: bool) -> None:
     """Verify the store, and rebuild its catalog.
 

@@ -6,31 +6,31 @@ from pathlib import Path
 
 import click
 
-_PATH = click.Path(path_type=Path)
+from tapd.cli.options import PATH, PORT, host_option, no_open_option, no_viewer_option
 
 
 @click.command()
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=3000, metavar="N", help="Default: 3000."
+    "--port", type=PORT, default=3000, metavar="N", help="The port to listen on. Default: 3000."
 )
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: loopback only.")
-@click.option("--upstream", metavar="URL", help="Default: the vendor's own API.")
+@host_option
+@click.option("--upstream", metavar="URL", help="The provider. Default: the vendor's own API.")
 @click.option(
     "--upstream-api",
     type=click.Choice(["anthropic", "openai"], case_sensitive=False),
     help="What the upstream speaks. Default: anthropic.",
 )
 @click.option("--model", metavar="NAME", help="Serve every call that has no route with this model.")
-@click.option("--config", type=_PATH, metavar="FILE", help="Upstreams, routes and limits, in YAML.")
+@click.option("--config", type=PATH, metavar="FILE", help="Upstreams, routes and limits, in YAML.")
 @click.option(
     "--policies",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Default: ./policies.",
+    help="The folder of rules. Default: ./policies.",
 )
 @click.option("--tls", is_flag=True, help="Serve HTTPS, with a certificate from the local CA.")
-@click.option("--no-viewer", is_flag=True, help="Do not start the viewer.")
-@click.option("--no-open", is_flag=True, help="Do not open a browser tab.")
+@no_viewer_option
+@no_open_option
 def gateway(
     port: int,
     host: str,
@@ -43,16 +43,17 @@ def gateway(
     no_viewer: bool,
     no_open: bool,
 ) -> None:
-    """Serve any OpenAI or Anthropic client from either provider, and record it, until Ctrl+C.
+    """Serve OpenAI clients from Anthropic, and the reverse.
 
-    The provider's key comes from ANTHROPIC_API_KEY or OPENAI_API_KEY, or from .env.
+    It records each call, until Ctrl+C. The provider's key comes from ANTHROPIC_API_KEY or
+    OPENAI_API_KEY, or from .env.
 
     \b
       tapd gateway
       tapd gateway --upstream-api openai --upstream http://localhost:11434 --model qwen3
       tapd gateway --config gateway.yaml
     """
-    from tapd.cli.run import say
+    from tapd.cli.launching import tell
     from tapd.cli.summary import print_summary
     from tapd.gateway.config_file import read_config, with_dotenv
     from tapd.gateway.process import Setup, serve_until_signalled
@@ -73,16 +74,17 @@ def gateway(
 
     def announce() -> None:
         first = settings.upstreams[0]
-        say(f"Serving {first.origin} ({first.api}) on {own_url(listener, tls=tls)} until Ctrl+C.")
+        tell(f"Serving {first.origin} ({first.api}) on {own_url(listener, tls=tls)} until Ctrl+C.")
         if token.is_new:
-            say(f"Callers need this token: {token.value}")
+            tell(f"Callers need this token: {token.value}")
         if tls:
-            say(f"Clients must trust {authority.certificate_path}")
-        say(f"The token is in {token.source}")
+            tell(f"Clients must trust {authority.certificate_path}")
+        tell(f"The token is in {token.source}")
         if os.isatty(0) and os.isatty(2) and not no_viewer:
             from tapd_viewer.shared import ensure_viewer
 
-            say(f"The viewer is at {ensure_viewer(root, open_tab=not no_open, session=session_id)}")
+            url = ensure_viewer(root, open_tab=not no_open, session=session_id)
+            tell(f"The viewer is at {url}")
 
     def viewer_ports() -> list[int]:
         from tapd_viewer import shared
@@ -91,4 +93,4 @@ def gateway(
 
     context = authority.server_context(*own_names(listener)) if tls else None
     setup = Setup(root, session_id, listener, settings, policies or Path("policies"), context)
-    print_summary(root, session_id, serve_until_signalled(setup, announce, say, viewer_ports))
+    print_summary(root, session_id, serve_until_signalled(setup, announce, tell, viewer_ports))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from tapd.cli.arguments import json_option
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Progress, one_line, print_json, progress, say
 from tapd.errors import TapdError
 from tapd.store.home import store_root

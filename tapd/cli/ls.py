@@ -2,8 +2,9 @@
 
 import click
 
-from tapd.cli.arguments import COUNT, json_option, open_store
+from tapd.cli.arguments import open_store
 from tapd.cli.cells import cost_notes, sessions_table
+from tapd.cli.options import COUNT, json_option
 from tapd.cli.terminal import Styled, print_json, print_lines, say, screen_width
 from tapd.insight.records import session_record
 

@@ -7,7 +7,7 @@ import click
 
 @click.command()
 def mcp() -> None:
-    """Serve the same answers to an agent, as read-only MCP tools on stdio.
+    """Serve the history to an agent, as read-only MCP tools on stdio.
 
     \b
       claude mcp add tapd -- tapd mcp

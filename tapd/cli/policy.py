@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from tapd.cli.options import PATH, json_option
 from tapd.cli.terminal import Line, Styled, json_text, print_json, print_lines, say, table
 from tapd.errors import TapdError
 from tapd.units import counted
@@ -17,14 +18,16 @@ if TYPE_CHECKING:
     from tapd.gateway.policy.explain import Explanation
     from tapd.gateway.policy.ruleset import RuleSet
 
-_PATH = click.Path(path_type=Path)
 _APIS = click.Choice(["anthropic", "openai_chat", "openai_responses"], case_sensitive=False)
 
-_folder_argument = click.argument("folder", metavar="[DIR]", type=_PATH, required=False)
+_folder_argument = click.argument("folder", metavar="[DIR]", type=PATH, required=False)
 _folder_option = click.option(
-    "--policies", type=_PATH, default="policies", metavar="DIR", help="Default: ./policies."
+    "--policies",
+    type=PATH,
+    default="policies",
+    metavar="DIR",
+    help="Default: ./policies.",
 )
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.group()
@@ -48,7 +51,7 @@ def init(folder: Path | None, policies: Path, language: str | None) -> None:
 @policy.command()
 @_folder_argument
 @_folder_option
-@_json_option
+@json_option
 def check(folder: Path | None, policies: Path, as_json: bool) -> None:
     """Check a folder of policies, or one file. Exits with 1 if any is broken."""
     rules = _load(folder or policies).rules
@@ -64,9 +67,9 @@ def check(folder: Path | None, policies: Path, as_json: bool) -> None:
 @_folder_option
 @click.option("--api", type=_APIS, help="Default: told from the request.")
 @click.option("--caller", default="default", metavar="NAME", help="Whose token it comes with.")
-@_json_option
+@json_option
 def explain(request: BinaryIO, policies: Path, api: str | None, caller: str, as_json: bool) -> None:
-    """Show a request's facts, each rule's reason, and what would change. Nothing is sent.
+    """Show which rules a request matches, and why. Nothing is sent.
 
     The file holds a request's body, or one record of `tapd export`.
 

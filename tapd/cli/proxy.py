@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tapd.cli.run import conclude, options_from, prompt_option, proxy_options, say
+from tapd.cli.launching import conclude, options_from, prompt_option, proxy_options, tell
 from tapd.launch.options import Options
 from tapd.launch.run import Outcome
 from tapd.launch.session import Session, prepare
@@ -43,12 +43,12 @@ def serve(options: Options) -> Outcome:
 
 def _announce(session: Session, viewer_url: str) -> None:
     plan = session.plan
-    say(f"Recording on {plan.address} until Ctrl+C. Start the client with:")
+    tell(f"Recording on {plan.address} until Ctrl+C. Start the client with:")
     exports = [f"export {name}={shlex.quote(value)}\n" for name, value in plan.variables.items()]
     click.echo("".join(exports), nl=False)
     if plan.command != session.call.command:
-        say(f"and these arguments: {shlex.join(plan.command[1:])}")
+        tell(f"and these arguments: {shlex.join(plan.command[1:])}")
     if viewer_url:
-        say(f"The viewer is at {viewer_url}")
+        tell(f"The viewer is at {viewer_url}")
     for problem in plan.problems:
-        say(f"tapd: {problem}")
+        tell(f"tapd: {problem}")

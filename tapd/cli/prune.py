@@ -2,7 +2,8 @@
 
 import click
 
-from tapd.cli.arguments import json_option, open_store
+from tapd.cli.arguments import open_store
+from tapd.cli.options import json_option
 from tapd.cli.rm import delete, dry_run_option, yes_option
 from tapd.errors import TapdError
 from tapd.insight.quantities import read_size, read_time

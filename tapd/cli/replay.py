@@ -11,7 +11,7 @@ import click
 
 from tapd.agents.hosts import endpoint
 from tapd.cli.arguments import SESSION
-from tapd.cli.run import record, say, steering_options
+from tapd.cli.launching import record, steering_options, tell
 from tapd.cli.terminal import Line, Styled, one_line, print_json, print_lines
 from tapd.errors import TapdError
 from tapd.launch.options import Options
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @click.option("--no-viewer", "--no-open", is_flag=True, hidden=True, expose_value=False)
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED, required=True)
 def replay(name: str, command: tuple[str, ...], pace: bool, as_json: bool, **flags: Any) -> None:
-    """Run COMMAND offline, with its model calls answered from a recording.
+    """Run COMMAND offline, with its model calls answered by SESSION.
 
     Its tools really run. Exits as the command does, or with 1 if a request matched nothing.
 
@@ -55,7 +55,7 @@ def replay(name: str, command: tuple[str, ...], pace: bool, as_json: bool, **fla
     with _scratch_store(session.root) as root, _stdout_kept_apart() if as_json else nullcontext():
         status, _, report = record(command, options._replace(root=root))
     for note in (*report.problems, *rejections(report, session.root / CA_FOLDER / "ca.pem")):
-        say(f"tapd: {note}")
+        tell(f"tapd: {note}")
     if not isinstance(findings := report.findings, Findings):
         sys.exit(status or 1)
     if as_json:

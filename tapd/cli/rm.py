@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import click
 
 from tapd import units
-from tapd.cli.arguments import SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
 from tapd.cli.cells import local_time
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Styled, print_json, print_lines, progress, say, table
 from tapd.errors import TapdError
 from tapd.insight.records import session_record, timestamp

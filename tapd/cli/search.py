@@ -5,8 +5,9 @@ from itertools import islice
 
 import click
 
-from tapd.cli.arguments import COUNT, SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
 from tapd.cli.cells import local_time
+from tapd.cli.options import COUNT, json_option
 from tapd.cli.terminal import Line, Styled, print_json, print_lines, progress, say
 from tapd.insight.finding import Found, find
 
@@ -22,7 +23,7 @@ _PLACES = {"tool": "tool definition", "tool_call": "tool call", "tool_result": "
 )
 @json_option
 def search(text: tuple[str, ...], session: str | None, limit: int, as_json: bool) -> None:
-    """Find text in prompts, replies and tool calls, where it first appeared.
+    """Find where a text first appeared in prompts, replies or tools.
 
     All the words must be there, in any case; those in double quotes must stand together.
 

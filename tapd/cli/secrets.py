@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import click
 
-from tapd.cli.arguments import SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
 from tapd.cli.cells import local_time
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Styled, print_json, print_lines, progress, say, table
 from tapd.insight.secrets import secrets_sent
 

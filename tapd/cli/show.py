@@ -9,7 +9,8 @@ import click
 
 from tapd import units
 from tapd.cli import cells
-from tapd.cli.arguments import SESSION, json_option, open_store
+from tapd.cli.arguments import SESSION, open_store
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Span, Styled, one_line, print_json, print_lines, say, table
 from tapd.errors import TapdError
 from tapd.insight.blocks import as_text

@@ -7,7 +7,8 @@ import click
 
 from tapd import units
 from tapd.cli import cells
-from tapd.cli.arguments import json_option, open_store
+from tapd.cli.arguments import open_store
+from tapd.cli.options import json_option
 from tapd.cli.terminal import Line, Styled, print_csv, print_json, print_lines, say, table
 from tapd.errors import TapdError
 from tapd.insight.quantities import read_time

@@ -8,7 +8,8 @@ import click
 
 from tapd import units
 from tapd.cli import cells
-from tapd.cli.arguments import COUNT, open_store
+from tapd.cli.arguments import open_store
+from tapd.cli.options import COUNT
 from tapd.cli.terminal import Line, Span, Styled, print_json, print_lines, say, screen_width, table
 from tapd.errors import TapdError
 from tapd.insight.following import Follower

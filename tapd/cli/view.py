@@ -3,14 +3,15 @@
 import click
 
 from tapd.cli.arguments import SESSION, open_store
+from tapd.cli.options import PORT, no_open_option
 from tapd.store.home import store_root
 from tapd_viewer import shared
 
 
 @click.command()
 @click.argument("session", type=SESSION, required=False)
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Default: a stable one.")
-@click.option("--no-open", is_flag=True, help="Do not open a browser tab.")
+@click.option("--port", type=PORT, metavar="N", help="Default: the same as last time.")
+@no_open_option
 @click.option("--stop", is_flag=True, help="End the viewer that runs of tapd share.")
 def view(session: str | None, port: int | None, no_open: bool, stop: bool) -> None:
     """Read sessions in a browser, live or past.
