@@ -8,7 +8,7 @@ import { message, Transcript } from "./transcript.js";
 
 /** @import { Sheet, View } from "./tabs.js" */
 
-const STRETCH = 16; // messages
+const STRETCH = 10; // messages
 const LEAD = 4; // before one that is pointed at, so that a result has its call
 
 /** @param {View} view @returns {Promise<Sheet>} */
