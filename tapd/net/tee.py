@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic, time
 
 from tapd.errors import TapdError
@@ -35,7 +36,7 @@ class Tee:
         self.backlog = 0  # bytes of memory that the frames hold
         self._sent = 0  # bytes of the first frame
         self._timer: asyncio.TimerHandle | None = None
-        self._flushing = self._closed = False
+        self._flushing = self._closed = self._has_swollen = False
         self._progress = asyncio.Event()
         self._last_call = 0
         self._open: dict[int, bool] = {}  # the calls being recorded, and whether they are whole
@@ -177,6 +178,7 @@ class Tee:
             self._recorder_died()
             return
         frames = self._frames
+        self._has_swollen = self._has_swollen or self.backlog > _KEPT_MEMORY
         while frames and sent >= HEADER.size + len(frames[0][3]):
             kind, call, _, payload = frames.popleft()
             sent -= HEADER.size + len(payload)
@@ -187,6 +189,9 @@ class Tee:
                 self._announced.discard(call)
         self._sent, self._flushing = sent, bool(frames)
         self._progress.set()
+        if self._has_swollen and not frames:
+            self._has_swollen = False
+            _give_memory_back()
 
     def _next_buffers(self) -> list[bytes | memoryview]:
         buffers: list[bytes | memoryview] = []
@@ -229,6 +234,14 @@ class Tee:
         self._open = {call: whole for call, whole in self._open.items() if call not in lost}
         self._frames = deque(frame for frame in self._frames if frame[1] not in lost)
         self.backlog = sum(len(payload) + _FRAME_COST for *_, payload in self._frames)
+
+
+def _give_memory_back() -> None:
+    """Unless asked, glibc keeps all that was freed below a block that is still in use."""
+    with suppress(ImportError, AttributeError):
+        import ctypes
+
+        ctypes.CDLL(None).malloc_trim(_KEPT_MEMORY)
 
 
 def _calls(count: int) -> str:

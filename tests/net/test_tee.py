@@ -175,3 +175,14 @@ async def test_a_recorder_that_cannot_start_is_reported_and_not_hammered(net):
         "the recorder could not be started: no room",
         "5 calls went unrecorded: the recorder took no more",
     ]
+
+
+async def test_memory_is_given_back_once_after_a_large_backlog(net, recorders, monkeypatch):
+    given, real = [], tee_module._give_memory_back
+    monkeypatch.setattr(tee_module, "_give_memory_back", lambda: given.append(real()))
+    tee = Tee(recorders.connect)
+    for size, times in (1, 0), (9 * 2**20, 1), (1, 1):
+        whole_call(tee, bytes(size))
+        await until(lambda: not tee.backlog)
+        assert len(given) == times
+    await tee.close()
