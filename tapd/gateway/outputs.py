@@ -8,7 +8,7 @@ import orjson
 
 from tapd.gateway.recording import Tape
 from tapd.llm.jsontext import JsonObject
-from tapd.llm.streams import StreamEvent
+from tapd.llm.streams import JSON_LINES, StreamEvent
 from tapd.llm.writing.failures import Failure
 from tapd.llm.writing.responses_reply import error_event
 from tapd.llm.writing.writer import LiveWriter
@@ -129,7 +129,7 @@ class SocketOutput(Output):
     async def stream(self, frames: list[bytes], status: int = 200) -> None:
         if not self.started:
             self.started = True
-            self.tape.head(write_response_head(status, {"content-type": "application/x-ndjson"}))
+            self.tape.head(write_response_head(status, {"content-type": JSON_LINES}))
         for frame in frames:
             self.tape.data(frame + b"\n")
             await self._socket.send(frame.decode())

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from tapd.llm.jsontext import Json, dumps
 from tapd.llm.model import (
+    BYTES_A_TOKEN,
     Block,
     Conversation,
     Media,
@@ -21,7 +22,6 @@ Calls: TypeAlias = Mapping[str, ToolCall]
 
 CALL_REACH = 64  # messages before a result, among which its call is looked for
 
-_BYTES_A_TOKEN = 4
 _MOST_IMAGE_TOKENS = 1600  # providers scale images down to about this
 
 
@@ -157,7 +157,7 @@ def weight_of(block: Block | Tool) -> float:
         case Text(text):
             return text_weight(text)
         case Thinking():
-            return max(text_weight(block.text), len(block.signature) * 3 / 4 / _BYTES_A_TOKEN)
+            return max(text_weight(block.text), len(block.signature) * 3 / 4 / BYTES_A_TOKEN)
         case ToolCall():
             return text_weight(block.name + _json(block.input))
         case ToolResult():
@@ -174,7 +174,7 @@ def weight_of(block: Block | Tool) -> float:
 
 
 def text_weight(text: str) -> float:
-    return (len(text) if text.isascii() else len(text.encode())) / _BYTES_A_TOKEN
+    return (len(text) if text.isascii() else len(text.encode())) / BYTES_A_TOKEN
 
 
 def _json(value: Json) -> str:

@@ -146,10 +146,6 @@ def growth(rows: list[TurnRow]) -> list[Step]:
     ]
 
 
-def compactions(session: Session) -> list[Compaction]:
-    return list(_compactions(session.rows(), _opener(session)))
-
-
 def _was_answered(row: TurnRow) -> bool:
     return bool(row.prompt_tokens) or row.state == "complete"
 

@@ -3,9 +3,7 @@
 import time
 from typing import Any
 
-from tapd.store.rows import SessionRow, Totals, TurnRow
-
-_USAGE = ("input", "cache_read", "cache_write", "output", "reasoning")
+from tapd.store.rows import TOKEN_COUNTS, SessionRow, Totals, TurnRow
 
 
 def timestamp(seconds: float) -> str:
@@ -17,7 +15,7 @@ def totals_record(totals: Totals) -> dict[str, Any]:
     ratio = totals.cache_ratio
     return {
         "turns": totals.turns,
-        "usage": {name: getattr(totals, name) for name in _USAGE},
+        "usage": {name: getattr(totals, name) for name in TOKEN_COUNTS},
         "cache_hit_ratio": None if ratio is None else round(ratio, 4),
         "cost_usd": totals.cost_usd,
         "unpriced_turns": totals.unpriced,
@@ -62,7 +60,7 @@ def turn_record(row: TurnRow) -> dict[str, Any]:
         "timestamp": timestamp(row.started),
         **{name: getattr(row, name) for name in same + same_too},
         "tools": row.tools.split(),
-        "usage": None if row.input is None else {name: getattr(row, name) for name in _USAGE},
+        "usage": None if row.input is None else {name: getattr(row, name) for name in TOKEN_COUNTS},
         "subscription": bool(row.subscription),
         "cache_hit": bool(row.cache_hit),
     }

@@ -99,11 +99,6 @@ def server_of(tool: Tool) -> str | None:
     return str(label) if label else None
 
 
-def is_injected(text: str) -> bool:
-    """Whether the client, and not the user, wrote all of this text in a user's message."""
-    return {names[0] for names, _ in _text_shares(text, ("user",))} == {"injected"}
-
-
 def shares_of(section: Section, role: str, content: Block | Tool, calls: Calls) -> Iterator[Share]:
     """The leaves of one block, unscaled."""
     match content:

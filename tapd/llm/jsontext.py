@@ -51,6 +51,15 @@ def loads(text: bytes) -> Json:
         return orjson.loads(_LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", text))
 
 
+def object_in(text: bytes) -> JsonObject | None:
+    """None unless `text` is a JSON object."""
+    try:
+        value = loads(text) if text else None
+    except ValueError:
+        return None
+    return value if type(value) is dict else None
+
+
 def limit_passed(text: bytes) -> str:
     """The limit that keeps `text` from being parsed, if one does."""
     try:

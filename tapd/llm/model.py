@@ -16,6 +16,8 @@ import orjson
 
 from tapd.llm.jsontext import Json, JsonObject
 
+BYTES_A_TOKEN = 4  # for estimates, where no provider has counted
+
 Role: TypeAlias = Literal["system", "developer", "user", "assistant"]
 
 # How Claude Code's first system block starts. Its checksum differs in every call.

@@ -11,8 +11,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tapd.llm.jsontext import JsonObject, dumps, loads
+from tapd.llm.jsontext import JsonObject, dumps, object_in
 from tapd.wire import eventstream, sse
+
+JSON_LINES = "application/x-ndjson"  # also of a WebSocket's messages, one a line
 
 _SSE_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _BASE64_FIELD = re.compile(rb'(?<="bytes":")(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2,3})?')
@@ -57,7 +59,7 @@ def event_reader(content_type: str, first_bytes: bytes) -> EventReader | None:
     start = first_bytes[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()[:6]
     if start and any(field.startswith(start[: len(field)]) for field in _SSE_STARTS):
         return _Sse()
-    if media_type == "application/x-ndjson":
+    if media_type == JSON_LINES:
         return _Lines()
     if start.startswith(b"["):
         return _Array()
@@ -68,18 +70,10 @@ def event_reader(content_type: str, first_bytes: bytes) -> EventReader | None:
     return _Sse() if media_type == "text/event-stream" else None
 
 
-def _parse(data: bytes) -> JsonObject | None:
-    try:
-        value = loads(data) if data else None
-    except ValueError:
-        return None
-    return value if type(value) is dict else None
-
-
 def _bare_event(raw: bytes, padding: bytes | None = None) -> StreamEvent:
     """An event that is its payload and some padding."""
     data = raw.strip(padding)
-    return StreamEvent(raw, "", data, _parse(data), _rewrite_bare)
+    return StreamEvent(raw, "", data, object_in(data), _rewrite_bare)
 
 
 def _rewrite_bare(event: StreamEvent, new: bytes) -> bytes:
@@ -100,10 +94,10 @@ class _Sse(EventReader):
 def _sse_event(raw: bytes, name: str, data: bytes) -> StreamEvent:
     if not data and raw.lstrip().startswith(b"{"):  # Gemini's errors can lack the `data:`
         return _bare_event(raw)
-    value = _parse(data)
+    value = object_in(data)
     if value and "body" in value and type(value["body"]) is str:  # Qoder wraps each Chat chunk
         inner = value["body"].encode()
-        if chunk := _parse(inner):
+        if chunk := object_in(inner):
             return StreamEvent(raw, name, inner, chunk, partial(_rewrite_wrapped, value))
     return StreamEvent(raw, name, data, value, _rewrite_sse)
 
@@ -133,13 +127,13 @@ class _Aws(EventReader):
 def _aws_event(frame: eventstream.Frame) -> StreamEvent:
     raw, headers, payload = frame
     name = headers.get(":event-type") or headers.get(":exception-type", "")
-    value = _parse(payload)
+    value = object_in(payload)
     if name == "chunk" and value and type(value.get("bytes")) is str:
         try:
             inner = a2b_base64(value["bytes"])
         except ValueError:
             return StreamEvent(raw, name, payload, None, _rewrite_frame)
-        return StreamEvent(raw, name, inner, _parse(inner), partial(_rewrite_chunk, value))
+        return StreamEvent(raw, name, inner, object_in(inner), partial(_rewrite_chunk, value))
     if ":error-code" in headers:  # a failure of the service itself, told in headers alone
         error = {"type": headers[":error-code"], "message": headers.get(":error-message", "")}
         return StreamEvent(raw, "error", payload, {"error": error}, _rewrite_frame)

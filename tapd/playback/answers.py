@@ -8,11 +8,11 @@ import orjson
 from tapd.insight.blocks import weight_of
 from tapd.llm.dialect import MALFORMED, Dialect, Memo
 from tapd.llm.dialects import dialect_named
-from tapd.llm.jsontext import JsonObject
-from tapd.llm.model import Reply
+from tapd.llm.jsontext import JsonObject, object_in
+from tapd.llm.model import BYTES_A_TOKEN, Reply
 from tapd.llm.writing import write_events, write_reply
 from tapd.llm.writing.failures import Failure
-from tapd.playback.responder import Answer, Question, parsed
+from tapd.playback.responder import Answer, Question
 
 _MODEL = "tapd-capture"
 _MODELS = re.compile(r"/models(?:/(?P<name>[^/:]+))?/?$")
@@ -24,7 +24,6 @@ _COUNTS = {
     "/input_tokens": ("openai_responses", "input_tokens"),
     ":countTokens": ("gemini", "totalTokens"),
 }
-_BYTES_A_TOKEN = 4
 
 
 def saying(question: Question, protocol: str, request: JsonObject, reply: Reply) -> Answer:
@@ -73,10 +72,10 @@ def counting(path: str) -> tuple[Dialect, str] | None:
 
 def _estimate(dialect: Dialect, question: Question) -> int:
     with suppress(*MALFORMED):
-        asked = dialect.read_request(question.path, parsed(question.body), Memo())
+        asked = dialect.read_request(question.path, object_in(question.body) or {}, Memo())
         if weight := sum(map(weight_of, [*asked.blocks(), *asked.tools])):
             return max(1, round(weight))
-    return len(question.body) // _BYTES_A_TOKEN
+    return len(question.body) // BYTES_A_TOKEN
 
 
 def _models(question: Question, named: str | None) -> JsonObject:

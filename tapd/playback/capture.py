@@ -7,9 +7,10 @@ from pathlib import Path
 
 from tapd.formats.exports import write_session
 from tapd.formats.files import replacing
+from tapd.llm.jsontext import object_in
 from tapd.llm.model import Reply, Text, Usage
 from tapd.playback import answers
-from tapd.playback.responder import Answer, Question, Responder, parsed
+from tapd.playback.responder import Answer, Question, Responder
 from tapd.store.session import Session
 
 _CAPTURED = Reply(blocks=(Text("captured"),), stop="end_turn", usage=Usage())
@@ -21,7 +22,7 @@ class Capture(Responder):
     async def answering(self, question: Question) -> AsyncIterator[Answer]:
         if (dialect := question.dialect) is None:
             yield answers.aside(question)
-        elif request := parsed(question.body):
+        elif request := object_in(question.body):
             reply = WARMED_UP if request.get("generate") is False else _CAPTURED
             yield answers.saying(question, dialect.name, request, reply)
         else:

@@ -4,13 +4,13 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
 from tapd.llm.dialect import Dialect
-from tapd.llm.jsontext import JsonObject, loads
+from tapd.llm.jsontext import object_in
 from tapd.net.dial import Dialer, LocalDialer
 from tapd.net.server import MAX_BODY, Request, Response
 from tapd.record.sorting import route_of
@@ -99,17 +99,9 @@ class Responder(ABC):
         async with asyncio.TaskGroup() as replies:
             while (message := await socket.receive()) is not None:
                 body = message.encode() if isinstance(message, str) else message
-                if (request := parsed(body)).get("type") == "response.create":
+                if (request := object_in(body)) and request.get("type") == "response.create":
                     question = opening._replace(body=body)
                     replies.create_task(reply(question, request.get("stream_id")))
-
-
-def parsed(body: bytes) -> JsonObject:
-    """Empty unless `body` is a JSON object."""
-    with suppress(ValueError):
-        if type(value := loads(body)) is dict:
-            return value
-    return {}
 
 
 async def _send(answer: Answer, response: Response, began: float) -> None:
@@ -129,7 +121,9 @@ async def _send(answer: Answer, response: Response, began: float) -> None:
 
 
 def _in_lane(message: bytes, lane: object) -> bytes:
-    return message if lane is None else orjson.dumps(parsed(message) | {"stream_id": lane})
+    if lane is None:
+        return message
+    return orjson.dumps((object_in(message) or {}) | {"stream_id": lane})
 
 
 def _now() -> float:

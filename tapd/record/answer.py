@@ -17,7 +17,7 @@ from tapd.record.masking.replies import (
     mask_stream,
     without_token_lists,
 )
-from tapd.store.exchange import Headers, read_events, read_message, read_reply
+from tapd.store.exchange import Headers, header, read_events, read_message, read_reply
 from tapd.store.live import LiveBlock
 
 MAX_RESPONSE = 128 * 2**20
@@ -59,8 +59,7 @@ class Answer:
 
     def begin(self, status: int, headers: Headers, time: float, content_type: str = "") -> None:
         self.status, self.headers, self.head_ms = status, headers, self.elapsed_ms(time)
-        stated = (value for name, value in headers if name.lower() == "content-type")
-        self.content_type = content_type or next(stated, "")
+        self.content_type = content_type or header(headers, "content-type")
 
     def receive(self, data: bytes, time: float) -> None:
         """Take in more of the body, less its content coding. It is read when it is asked about."""

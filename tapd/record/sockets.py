@@ -2,9 +2,9 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import suppress
 
-from tapd.llm.jsontext import JsonObject, loads
+from tapd.llm.jsontext import object_in
+from tapd.llm.streams import JSON_LINES
 from tapd.record.call import Call, Sent
 from tapd.record.scribe import Scribe
 from tapd.record.sorting import route_of
@@ -12,7 +12,6 @@ from tapd.wire.http import ResponseHead
 from tapd.wire.tee import Frame, Kind
 from tapd.wire.websocket import MessageReader, WebSocketError, negotiated_deflate
 
-_LINES = "application/x-ndjson"
 _ROOM_FOR_STRAYS = 2**19
 
 
@@ -29,7 +28,7 @@ class Socket:
             Kind.RESPONSE_DATA: (MessageReader(deflate), self._from_server),
         }
         self._waiting: defaultdict[str, deque[Call]] = defaultdict(deque)  # by `stream_id`
-        handshake.answer.content_type = _LINES
+        handshake.answer.content_type = JSON_LINES
 
     def receive(self, frame: Frame) -> None:
         if frame.kind in self._readers:
@@ -51,16 +50,17 @@ class Socket:
             yield from calls
 
     def _from_client(self, message: bytes, time: float) -> None:
-        request = _parsed(message) if self._has_turns else {}
+        request = (object_in(message) or {}) if self._has_turns else {}
         if request.get("type") != "response.create":
             return self._keep_stray(message, time)
         call = self._scribe.begin(self._opening._replace(time=time, body=message))
-        call.answer.begin(self._head.status, self._head.headers, time, _LINES)
+        call.answer.begin(self._head.status, self._head.headers, time, JSON_LINES)
         call.answer.head_ms = None
         return self._waiting[str(request.get("stream_id"))].append(call)
 
     def _from_server(self, message: bytes, time: float) -> None:
-        stream = str(_parsed(message).get("stream_id") if b'"stream_id"' in message else None)
+        fields = object_in(message) if b'"stream_id"' in message else None
+        stream = str((fields or {}).get("stream_id"))
         if stream not in self._waiting and len(self._waiting) == 1:
             [stream] = self._waiting
         if stream not in self._waiting:
@@ -92,13 +92,6 @@ class Socket:
         for call in self.calls():
             self._scribe.finish(call, time, error)
         self._waiting.clear()
-
-
-def _parsed(message: bytes) -> JsonObject:
-    with suppress(ValueError):
-        if type(value := loads(message)) is dict:
-            return value
-    return {}
 
 
 def _line(message: bytes) -> bytes:

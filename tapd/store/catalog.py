@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tapd.files import locked
 from tapd.store import home, live
-from tapd.store.rows import Totals, TurnRow
+from tapd.store.rows import TOKEN_COUNTS, Totals, TurnRow
 
 VERSION = 3
 BUCKET = 900  # seconds; every time zone's midnight falls on a quarter of an hour
@@ -15,12 +15,11 @@ BUCKET = 900  # seconds; every time zone's midnight falls on a quarter of an hou
 OPEN_PRICE = "cost_usd IS NULL AND input IS NOT NULL OR priced_by IS NOT NULL"
 
 # What one turn adds to each of `Totals`.
-_BILLED = ("input", "cache_read", "cache_write", "output", "reasoning")
 SHARES = {
     "turns": "1",
     "errors": "{t}.state IN ('aborted', 'failed')",
     "retries": "({t}.retry_of IS NOT NULL) + {t}.retries",
-    **{name: f"coalesce({{t}}.{name}, 0) * (NOT {{t}}.cache_hit)" for name in _BILLED},
+    **{name: f"coalesce({{t}}.{name}, 0) * (NOT {{t}}.cache_hit)" for name in TOKEN_COUNTS},
     "priced": "{t}.cost_usd IS NOT NULL",
     "unpriced": "{t}.cost_usd IS NULL AND ({t}.state = 'complete' OR {t}.input IS NOT NULL)",
     "subscription": "{t}.subscription",

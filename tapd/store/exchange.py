@@ -20,6 +20,11 @@ Headers = list[tuple[str, str]]
 REPEAT_DIGITS = 8  # of a block's digest, in a request's `repeats`
 
 
+def header(headers: Headers, wanted: str) -> str:
+    """The first value of a header that is named in lower case, or nothing."""
+    return next((value for name, value in headers if name.lower() == wanted), "")
+
+
 class Request(NamedTuple):
     time: float
     method: str

@@ -125,10 +125,6 @@ class Store:
             raise TapdError(f"{name!r} is not a turn: write SESSION:N, such as {session_name}:1")
         return session.turn(int(number))
 
-    def latest_turns(self, limit: int) -> list[TurnRow]:
-        """Across all sessions, the last stored first."""
-        return self.select_turns("1 ORDER BY t.key DESC LIMIT ?", limit)
-
     def select_turns(self, condition: str, *parameters: object) -> list[TurnRow]:
         sql = f"SELECT {_TURN_COLUMNS} FROM turns t JOIN sessions s ON s.key = t.session WHERE "
         return list(map(TurnRow._make, self.query(sql + condition, *parameters)))

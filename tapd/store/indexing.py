@@ -9,13 +9,13 @@ from tapd.llm.dialect import MALFORMED
 from tapd.llm.jsontext import JsonObject
 from tapd.store.catalog import Catalog
 from tapd.store.exchange import Exchange, Shelf
+from tapd.store.rows import TOKEN_COUNTS
 from tapd.store.segment import PREAMBLE, Damaged, Kind, Segment
 from tapd.store.words import document, new_passages
 
 REQUEST_PART, REPLY_PART = 0, 1  # a turn's documents have the ids `2 * key + part`
 
 INTERRUPTED = "the recording ended while this call was in flight"
-_USAGE = ("input", "cache_read", "cache_write", "output", "reasoning")
 
 
 def hash_of(call_key: str) -> int:
@@ -129,7 +129,9 @@ class _Indexer:
         self._updated = max(self._updated, started + answered["duration_ms"] / 1000)
         named = ("state", "status", "ttft_ms", "duration_ms", "cost_usd", "stop", "action")
         row = {name: answered.get(name) for name in named} | {
-            **dict(zip(_USAGE, answered.get("usage") or [None] * len(_USAGE), strict=False)),
+            **dict(
+                zip(TOKEN_COUNTS, answered.get("usage") or [None] * len(TOKEN_COUNTS), strict=False)
+            ),
             "error": answered.get("error", "")[:300] or None,
             "model": answered.get("model", model),
             "subscription": answered.get("subscription", False),

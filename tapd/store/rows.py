@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 State: TypeAlias = Literal["pending", "complete", "aborted", "failed"]
 
+TOKEN_COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning")
+
 
 class TurnRow(NamedTuple):
     session: str

@@ -68,5 +68,5 @@ def test_a_contender_that_does_not_start_is_quoted():
 def test_a_workload_can_be_recorded_for_other_benchmarks(home):
     record(home, agent_session(turns=5, size=100_000))
     with closing(Store(home)) as store:
-        turns = sorted(store.latest_turns(10), key=lambda turn: turn.number)
+        turns = store.session("last").rows()
     assert [turn.parent for turn in turns] == [None, 1, 2, 3, 4]

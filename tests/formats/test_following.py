@@ -35,7 +35,7 @@ def test_cursor_is_recorded_while_it_runs_from_what_it_adds_in_this_project(tmp_
             print(text, file=running.stdin)
         print(last[:20], end="", file=running.stdin, flush=True)
         store = Store()
-        wait_for(lambda: store.latest_turns(1))
+        wait_for(lambda: store.select_turns("1"))
         save(projects / "other/agent-transcripts/c2.jsonl", [row("assistant", "The editor's.")])
         said = running.communicate(last[20:])[1]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tapd.insight.rereads import rereads
-from tapd.insight.window import is_injected, window_tree
+from tapd.insight.window import shares_of, window_tree
 from tapd.llm.model import Conversation, Media, Message, Text, Thinking, Tool, ToolCall, ToolResult
 from tests.support.agents import APIS, Agent
 from tests.support.answers import answer
@@ -120,7 +120,8 @@ def test_a_deferred_tool_takes_no_room():
     ],
 )
 def test_what_the_client_wrote_is_told_from_what_the_user_typed(text, injected):
-    assert is_injected(text) is injected
+    shares = shares_of("messages", "user", Text(text), {})
+    assert ({names[0] for names, _ in shares} == {"injected"}) is injected
 
 
 @pytest.mark.parametrize(

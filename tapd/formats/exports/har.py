@@ -9,7 +9,7 @@ from tapd.formats.encoding import long_text, text_or_base64
 from tapd.formats.exports.job import Export, array
 from tapd.insight.records import timestamp
 from tapd.llm.jsontext import JsonObject, dumps
-from tapd.store.exchange import Headers, Response
+from tapd.store.exchange import Headers, Response, header
 from tapd.store.session import Turn
 
 _NO_RESPONSE = Response(None, [], "", b"", None, 0)
@@ -48,7 +48,6 @@ def _request(turn: Turn) -> JsonObject:
     request = turn.request
     is_socket = request.transport == "websocket"
     body = turn.request_body  # of a WebSocket too, since proxies do not read its messages
-    stated = (value for name, value in request.headers if name.lower() == "content-type")
     query = parse_qsl(request.path.partition("?")[2], keep_blank_values=True)
     fields: JsonObject = {
         "method": "GET" if is_socket else request.method,
@@ -59,7 +58,7 @@ def _request(turn: Turn) -> JsonObject:
         "bodySize": len(body),
     }
     if body:
-        kind = next(stated, "application/json")
+        kind = header(request.headers, "content-type") or "application/json"
         fields["postData"] = {"mimeType": kind, **_text(body, "_encoding")}
     return fields
 

@@ -15,7 +15,6 @@ from tapd.formats.imports.found import (
     TRANSCRIPT,
     Found,
     Trace,
-    header,
     origin_of,
     read_headers,
     read_seconds,
@@ -27,6 +26,7 @@ from tapd.formats.imports.source import Source
 from tapd.formats.imports.transcripts import CURSOR, LACKS
 from tapd.llm.jsontext import Json, JsonObject, dumps
 from tapd.record.call import Sent
+from tapd.store.exchange import header
 from tapd.wire import eventstream
 
 _EVENTS = "text/event-stream"

@@ -92,10 +92,6 @@ def read_headers(pairs: Json) -> Headers:
     return [(str(name), str(value)) for name, value in pairs]
 
 
-def header(headers: Headers, wanted: str) -> str:
-    return next((value for name, value in headers if name.lower() == wanted), "")
-
-
 def origin_of(url: str) -> str:
     """Its scheme, host and port: never a password."""
     parts = urlsplit(url)

@@ -10,7 +10,6 @@ from tapd.formats.imports.documents import records_at
 from tapd.formats.imports.found import (
     Found,
     Trace,
-    header,
     origin_of,
     read_headers,
     read_seconds,
@@ -21,11 +20,10 @@ from tapd.formats.imports.found import (
 from tapd.formats.imports.source import Source
 from tapd.llm.dialect import Dialect
 from tapd.llm.jsontext import JsonObject, loads
+from tapd.llm.streams import JSON_LINES
 from tapd.record.call import Sent
 from tapd.record.sorting import route_of
-from tapd.store.exchange import Headers, read_events, read_message
-
-_LINES = "application/x-ndjson"
+from tapd.store.exchange import Headers, header, read_events, read_message
 
 
 def read(source: Source) -> Iterator[Found]:
@@ -89,7 +87,7 @@ def _socket_calls(opening: Found, messages: list[JsonObject]) -> list[Found]:
             opening,
             sent=opening.sent._replace(time=began, body=body, transport="websocket"),
             ended=parts[-1][0] if parts else began,
-            content_type=_LINES,
+            content_type=JSON_LINES,
             head_at=None,
             parts=parts,
         )

@@ -13,11 +13,11 @@ from xxhash import xxh3_64_intdigest
 
 from tapd.llm.dialects.reading import arguments, array, role_of, string
 from tapd.llm.jsontext import Json, JsonObject
+from tapd.llm.model import BYTES_A_TOKEN
 
 TEXT_TYPES = ("text", "input_text", "output_text")
 SYSTEM_ROLES = ("system", "developer")
 
-_BYTES_A_TOKEN = 4
 _UNSETTLED = 4  # items at the end, among which clients move their cache marks
 _MAX_RECENT_SIZE = 4 * 2**20
 _FILE_ARGUMENTS = ("file_path", "filePath", "path", "target_file", "filename", "file")
@@ -61,7 +61,7 @@ class History:
         self.last_users = next((n for n in latest_first if self.turns[n].is_users), -1)
         size = sum(len(text.encode()) for text in self.system) + len(dumps(self.tools))
         size += self.turns[-1].size if self.turns else 0
-        self.tokens = size // _BYTES_A_TOKEN
+        self.tokens = size // BYTES_A_TOKEN
         if len(self.items) > 4 * _UNSETTLED and size < _MAX_RECENT_SIZE:
             recent.appendleft(self)
 
