@@ -3,7 +3,6 @@
 import os
 import pty
 import subprocess
-import sys
 import time
 from contextlib import suppress
 
@@ -17,10 +16,9 @@ from tapd.record.scribe import Sent
 from tests.cli.test_terminal import HOSTILE, is_inert
 from tests.support.agents import Agent
 from tests.support.answers import answer, prices, printed  # noqa: F401
+from tests.support.launching import TAPD
 from tests.support.recording import MODEL, Planter, asking, saying
 from tests.support.secrets import noise
-
-TAPD = [sys.executable, "-m", "tapd"]
 
 
 def at_a_terminal(*words, typed=b""):

@@ -5,9 +5,9 @@ import base64
 import os
 import random
 import signal
-import socket
 import subprocess
 from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 
 import aiohttp
 import orjson
@@ -16,15 +16,19 @@ import pytest
 import uvloop
 from aiohttp import web
 
+from tapd.bench.processes import free_port
 from tapd.store import pruning
 from tapd.store.checking import check
 from tapd.store.history import Store
 from tapd.store.search import search
+from tests.support import waiting
 from tests.support.launching import TAPD
 from tests.support.recording import Planter, asking, saying, sse, streaming
 
 EVENTS = streaming("Hello, ", "world ")
 STREAM = sse(EVENTS)
+
+until = partial(waiting.until, seconds=90, pause=0.05)  # each look opens the store
 
 
 class Provider:
@@ -49,8 +53,7 @@ class Provider:
 
 class Tap:
     def __init__(self, upstream, http):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         command = [*TAPD, "proxy", "--port", str(self.port), "--target", upstream]
         self.process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self._http = http
@@ -104,12 +107,6 @@ async def running(count=1):
                 if tap.process.returncode is None:
                     tap.kill()
     await runner.cleanup()
-
-
-async def until(condition):
-    async with asyncio.timeout(90):
-        while not condition():
-            await asyncio.sleep(0.05)
 
 
 def states():

@@ -11,9 +11,8 @@ from tapd.store.history import Store
 from tests.support.agents import APIS, Agent
 from tests.support.formats import NOON, exported, imported, records, run, tool_use
 from tests.support.recording import MODEL, Planter, asking, saying, streaming
-from tests.support.shared import SHARED, needs_shared
+from tests.support.shared import SAMPLES, needs_shared
 
-SAMPLES = SHARED / "claude-tap-samples"
 TRACE = {
     "cache_hit": False,
     "rules": ["short"],

@@ -6,7 +6,8 @@ import subprocess
 
 from tapd.store.history import Store
 from tests.support.formats import imported, records, save, texts
-from tests.support.launching import TAPD, wait_for
+from tests.support.launching import TAPD
+from tests.support.waiting import wait_for
 
 
 def row(role, text):

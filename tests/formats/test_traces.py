@@ -17,9 +17,8 @@ from tapd.wire import eventstream
 from tests.support.formats import NOON, imported, on_disk, records, run, save, stamp, tap_record
 from tests.support.recording import Planter, asking, saying, sse, streaming
 from tests.support.secrets import KEYS
-from tests.support.shared import SHARED, needs_shared
+from tests.support.shared import SAMPLES, needs_shared
 
-SAMPLES = SHARED / "claude-tap-samples"
 ONE_SESSION = ["traces.sqlite3", "trace.jsonl", "export.ctap.json", "export.json"]
 
 

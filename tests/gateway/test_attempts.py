@@ -2,7 +2,6 @@
 
 import socket
 import threading
-import time
 
 import pytest
 
@@ -20,6 +19,7 @@ from tests.support.provider import (
     sse,
     whole,
 )
+from tests.support.waiting import wait_for
 
 OVERLOADED = anthropic_error("overloaded_error", "Overloaded")
 EVENTS = message_events(message("Hello there"))
@@ -122,8 +122,7 @@ def test_each_event_is_passed_on_at_once_and_a_hang_up_cancels_the_call(gateway,
 def test_a_hang_up_before_the_first_byte_cancels_the_call_too(gateway, provider):
     provider.will_say(Scripted([HANG]))
     connection = gateway.open(CHAT, asking(CHAT))
-    while not provider.received:
-        time.sleep(0.002)
+    wait_for(lambda: provider.received)
     connection.close()
     assert provider.hung_up.wait(20)
 

@@ -1,10 +1,8 @@
 import pytest
 
-from tests.support.agents import APIS, TOOL_CHOICES, Agent
+from tests.support.agents import TOOL_CHOICES, Agent, every_api
 from tests.support.answers import CACHE_READ, CACHE_WRITE, INPUT, answer
 from tests.support.recording import Planter, asking, saying
-
-every_api = pytest.mark.parametrize("api", APIS)
 
 
 def edit_history(agent):

@@ -3,11 +3,9 @@ import pytest
 from tapd.insight.rereads import rereads
 from tapd.insight.window import shares_of, window_tree
 from tapd.llm.model import Conversation, Media, Message, Text, Thinking, Tool, ToolCall, ToolResult
-from tests.support.agents import APIS, Agent
+from tests.support.agents import Agent, every_api
 from tests.support.answers import answer
 from tests.support.recording import Planter, asking, saying
-
-every_api = pytest.mark.parametrize("api", APIS)
 
 
 def child(node, *names):

@@ -1,10 +1,6 @@
-import pytest
-
-from tests.support.agents import APIS, Agent
+from tests.support.agents import Agent, every_api
 from tests.support.answers import answer
 from tests.support.recording import Planter, asking, saying, sse, streaming
-
-every_api = pytest.mark.parametrize("api", APIS)
 
 
 def loops():

@@ -5,11 +5,9 @@ import pytest
 from tapd.errors import TapdError
 from tapd.store.exchange import Exchange
 from tapd.store.history import Store
-from tests.support.agents import APIS, Agent
+from tests.support.agents import APIS, Agent, every_api
 from tests.support.answers import answer
 from tests.support.recording import Planter, asking, saying
-
-every_api = pytest.mark.parametrize("api", APIS)
 
 
 def outline(changes):

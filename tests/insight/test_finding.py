@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from tapd.gateway.recording import REMOVED_KEY
 from tapd.insight.finding import find
 from tapd.store.history import Store
-from tests.support.agents import APIS, Agent
+from tests.support.agents import Agent, every_api
 from tests.support.answers import answer, printed
 from tests.support.secrets import noise
 
-every_api = pytest.mark.parametrize("api", APIS)
 TOKEN, OTHER_TOKEN = ("gh" + "p_" + noise(36, seed=seed) for seed in (1, 2))
 
 

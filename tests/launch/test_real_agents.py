@@ -1,7 +1,6 @@
 """The six real agents, against a mock model in a namespace that has only loopback."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,15 +9,9 @@ import sys
 import pytest
 
 from tests.support.launching import TAPD, turns
-from tests.support.shared import SHARED, needs_shared
+from tests.support.shared import AGENTS, SHARED, needs_agents
 
-pytestmark = [
-    needs_shared,
-    pytest.mark.skipif(not os.environ.get("AGENTS_DIR"), reason="AGENTS_DIR is not set"),
-    pytest.mark.timeout(600),
-]
-
-AGENTS = ["claude", "codex", "gemini", "opencode", "pi", "qwen"]
+pytestmark = needs_agents
 
 # What differs between any two runs: ids, times and the hashes made of them.
 FRESH_HEADERS = ("sec-websocket-key", "content-length")

@@ -8,17 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from tapd.bench.processes import free_port
 from tapd.net.authority import Authority
-from tests.support.launching import (
-    CLIENT,
-    TAPD,
-    last_session,
-    provider,
-    python,
-    tapd,
-    turns,
-    wait_for,
-)
+from tests.support.launching import CLIENT, TAPD, last_session, provider, python, tapd, turns
+from tests.support.waiting import wait_for
 
 CALL = python(CLIENT + "print(call(os.environ['ANTHROPIC_BASE_URL']))")
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -51,11 +44,6 @@ def is_listening(port):
         except OSError:
             return True
     return False
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])

@@ -4,7 +4,8 @@ import pytest
 
 from tapd.net.client import Client, DialError, UpstreamError, UpstreamTimeout
 from tapd.net.dial import Dialer
-from tests.support.net import OK, STREAM, answer_ok, flood, read_message, until
+from tests.support.net import OK, STREAM, answer_ok, flood, read_message
+from tests.support.waiting import until
 
 
 async def caller(net, script, *, tls=False):

@@ -14,7 +14,8 @@ from tapd.net.dial import LocalDialer
 from tapd.net.proxy import Routes
 from tapd.wire.tee import Kind
 from tapd.wire.websocket import MessageReader
-from tests.support.net import OK, STREAM, post, read_message, trusting, until
+from tests.support.net import OK, STREAM, post, read_message, trusting
+from tests.support.waiting import until
 
 
 async def echo(reader, writer):

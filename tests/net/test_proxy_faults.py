@@ -10,7 +10,8 @@ from tapd.errors import TapdError
 from tapd.net import acceptor
 from tapd.net.listener import listen
 from tapd.wire.tee import Kind
-from tests.support.net import OK, STREAM, answer_ok, flood, post, read_message, reset, until
+from tests.support.net import OK, STREAM, answer_ok, flood, post, read_message, reset
+from tests.support.waiting import until
 
 both_modes = pytest.mark.parametrize("mode", ["plain", "tls"])
 KERNEL_AND_RELAY_BUFFERS = 64 * 2**20

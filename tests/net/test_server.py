@@ -5,7 +5,8 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosedError
 
 from tapd.net import server
-from tests.support.net import OK, STREAM, flood, post, read_message, reset, trusting, until
+from tests.support.net import OK, STREAM, flood, post, read_message, reset, trusting
+from tests.support.waiting import until
 
 
 async def say_ok(request, response):

@@ -10,7 +10,8 @@ from tapd.errors import TapdError
 from tapd.net import tee as tee_module
 from tapd.net.tee import Tee
 from tapd.wire.tee import FrameReader, Kind
-from tests.support.net import OK, answer_ok, post, read_message, until
+from tests.support.net import OK, answer_ok, post, read_message
+from tests.support.waiting import until
 
 
 class Recorders:

@@ -12,7 +12,8 @@ from tapd.llm.prices import PriceBook
 from tapd.playback.demo.project import LEAKED_KEY
 from tapd.playback.demo.stage import perform
 from tapd.store.history import Store
-from tests.support.launching import TAPD, tapd, wait_for
+from tests.support.launching import TAPD, tapd
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture

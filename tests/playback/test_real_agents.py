@@ -1,22 +1,15 @@
 """The six real agents, in a namespace whose mock model must see no request."""
 
 import json
-import os
 import subprocess
 import sys
 
 import pytest
 
 from tests.support.launching import TAPD, turns
-from tests.support.shared import SHARED, needs_shared
+from tests.support.shared import AGENTS, SHARED, needs_agents
 
-pytestmark = [
-    needs_shared,
-    pytest.mark.skipif(not os.environ.get("AGENTS_DIR"), reason="AGENTS_DIR is not set"),
-    pytest.mark.timeout(600),
-]
-
-AGENTS = ["claude", "codex", "gemini", "opencode", "pi", "qwen"]
+pytestmark = needs_agents
 
 
 def run_agent(agent, folder, *words):

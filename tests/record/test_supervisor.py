@@ -9,8 +9,8 @@ from tapd.record import supervisor
 from tapd.store.history import Store
 from tapd.store.home import new_session_id
 from tapd.wire.tee import Kind
-from tests.support.launching import wait_for
 from tests.support.recording import asking
+from tests.support.waiting import wait_for
 
 
 def test_a_recorder_that_is_slow_is_waited_for(home, monkeypatch):

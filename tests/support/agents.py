@@ -1,6 +1,7 @@
 """A scripted agent that speaks every API, for sessions with planted causes."""
 
 import orjson
+import pytest
 
 from tapd.llm.model import Reply, Text, ToolCall, Usage
 from tapd.llm.writing import write_message
@@ -24,6 +25,7 @@ APIS = {
         "anthropic.claude-haiku-4-5-20251001-v1:0",
     ),
 }
+every_api = pytest.mark.parametrize("api", APIS)
 TOOL_CHOICES = {
     "anthropic": {"tool_choice": {"type": "any"}},
     "openai_chat": {"tool_choice": "required"},

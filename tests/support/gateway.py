@@ -4,7 +4,6 @@ import asyncio
 import http.client
 import json
 import threading
-import time
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from tapd.gateway.serving import own_url, serving
 from tapd.net.dial import Dialer
 from tapd.net.listener import listen
 from tapd.wire.tee import Kind
+from tests.support.waiting import wait_for
 
 TOKEN = "token-of-" + "the-tests"
 KEY = "key-of-the-" + "provider-0123"
@@ -137,10 +137,7 @@ class Gateway:
 
     def recorded(self):
         """Each teed call's frames, once all have ended."""
-        deadline = time.monotonic() + 20
-        while any(frames[-1][0] is not Kind.END for frames in self.tee.calls):
-            assert time.monotonic() < deadline
-            time.sleep(0.002)
+        wait_for(lambda: all(frames[-1][0] is Kind.END for frames in self.tee.calls))
         return self.tee.calls
 
     @property

@@ -6,7 +6,6 @@ import select
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -55,14 +54,6 @@ def turns():
     with closing(Store()) as store:
         stored = store.session("last").turns()
         return [turn.row._replace(summary=turn.reply and turn.reply.text) for turn in stored]
-
-
-def wait_for(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
-    return result
 
 
 @contextmanager

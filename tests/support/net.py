@@ -12,6 +12,7 @@ from tapd.net.listener import listen
 from tapd.net.proxy import Proxy, Routes
 from tapd.net.server import Server
 from tapd.wire.tee import Kind
+from tests.support.waiting import until
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 STREAM = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -32,12 +33,6 @@ async def read_message(reader):
 async def answer_ok(reader, writer):
     while await read_message(reader):
         writer.write(OK)
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 async def flood(writer, most=200 * 2**20):

@@ -2,7 +2,6 @@
 
 import http.client
 import threading
-import time
 from contextlib import closing
 
 import orjson
@@ -38,11 +37,3 @@ def fetch(port, path, token=None, body=None, **headers):
         connection.request("GET" if body is None else "POST", path, body, headers)
         response = connection.getresponse()
         return response.status, response.headers, response.read()
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never came to that"
-        time.sleep(0.02)
-    return value

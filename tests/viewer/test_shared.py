@@ -16,10 +16,10 @@ from websockets.sync.client import connect
 from tapd.errors import TapdError
 from tapd_viewer import access, presence, shared
 from tapd_viewer.shared import ensure_viewer, stop_viewer, viewer_ports
+from tests.support.launching import TAPD
+from tests.support.waiting import wait_for
 from tests.viewer import showcase
-from tests.viewer.serving import Viewer, eventually, fetch
-
-TAPD = [sys.executable, "-m", "tapd"]
+from tests.viewer.serving import Viewer, fetch
 
 
 @pytest.fixture(autouse=True)
@@ -95,9 +95,9 @@ def test_a_tab_is_opened_only_when_none_is_connected(viewer, opened):
         tab.send(orjson.dumps({"token": viewer.token}))
         tab.recv()
         ensure(viewer.root, open_tab=True, session="aaaa")
-    eventually(lambda: not presence.is_held(viewer.root, presence.TABS))
+    wait_for(lambda: not presence.is_held(viewer.root, presence.TABS))
     ensure(viewer.root, open_tab=True, session="bbbb")
-    [url] = eventually(opened)
+    [url] = wait_for(opened)
     assert "#/bbbb?ticket=" in url and viewer.token not in url
 
 
@@ -139,7 +139,7 @@ def test_view_prints_its_address_first_and_ends_cleanly_on_a_signal(store, opene
         assert f"/#/{showcase.ID}/3?token=" in url
         assert fetch(urlsplit(url).port, "/")[0] == 200
         assert ensure(store).startswith(url.partition("#")[0])
-        eventually(opened)
+        wait_for(opened)
         view.send_signal(signal.SIGTERM)
     assert view.returncode == 0
 

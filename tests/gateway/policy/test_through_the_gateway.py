@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -16,6 +15,7 @@ from tests.cli.test_gateway import running
 from tests.support.gateway import CLAUDE, KEY, TOKEN
 from tests.support.policies import ASK, HINT, HOOKS, assistant, tool_round, user
 from tests.support.provider import completion, message, whole
+from tests.support.waiting import wait_for
 
 RULES = f"""{HOOKS}
 - {{name: secret, when: {{prompt: {{contains: Falcon}}}}, then: {{refuse: Not for models.}}}}
@@ -47,13 +47,11 @@ def asking(api, url):
 
 
 def wait_for_rules(url, count):
-    deadline = time.monotonic() + 20
-    while True:
+    def loaded():
         with urllib.request.urlopen(f"{url}/health") as health:
-            if json.load(health)["policies_loaded"] == count:
-                return
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+            return json.load(health)["policies_loaded"]
+
+    wait_for(lambda: loaded() == count)
 
 
 @pytest.fixture
@@ -115,8 +113,7 @@ def test_a_call_in_flight_keeps_its_version_and_the_prefix_outlives_the_gateway(
         first = provider.last["messages"]
         with ThreadPoolExecutor() as pool:
             pending = pool.submit(ask, user("Extract n"))
-            while len(provider.received) < 2 and not pending.done():
-                time.sleep(0.01)
+            wait_for(lambda: len(provider.received) >= 2 or pending.done())
             file.write_text("")
             wait_for_rules(url, 0)
             release.set()
