@@ -12,6 +12,7 @@ TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _PLACES = {
     "anthropic": {
         "stop": ("stop_sequences",),
+        "user": ("metadata", "user_id"),
         "reasoning_effort": ("output_config", "effort"),
         "response_format": ("output_config", "format"),
     },

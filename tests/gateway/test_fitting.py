@@ -20,6 +20,7 @@ ONE_AT_A_TIME = {"tool_choice": {"type": "auto", "disable_parallel_tool_use": Tr
         (COLD, {"top_p": 0.5}, {}, {"temperature": 0}, "top_p"),
         ("set: {seed: 1, reasoning_effort: low}", {}, {}, {}, "seed, reasoning_effort"),
         ("set: {parallel_tool_calls: false}", {"tools": TOOLS}, {}, ONE_AT_A_TIME, None),
+        ("set: {user: ann}", {}, {}, {"metadata": {"user_id": "ann"}}, None),
         ("set: {parallel_tool_calls: false}", {}, {}, {}, None),
     ],
 )
