@@ -155,13 +155,16 @@ def peer_figures(root: Path, peer: ClaudeTap, rounds: int) -> Iterator[Figure]:
         def dashboard() -> Server:
             return Server(peer.view(port := free_port()), port, scratch, variables)
 
+        def first_hits(text: str) -> object:
+            return list(islice(find(store, text), 20))
+
         with dashboard() as warm:
             if not sessions_with(warm, COMMON):
                 raise click.ClickException(f"claude-tap did not find {COMMON!r}")
             for text in (COMMON, ABSENT):
                 yield figure(
                     f"search {text}, in a running process",
-                    lambda text=text: list(islice(find(store, text), 20)),
+                    partial(first_hits, text),
                     partial(sessions_with, warm, text),
                 )
         # claude-tap searches only in its dashboard, so a search from the shell has to start that.

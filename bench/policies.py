@@ -98,8 +98,8 @@ def figures(engine: Engine) -> Iterator[Figure]:
         yield figure(f"a call with {size} KB of new code", median(times), target)
     for shape, protocol in SHAPES.items():
         bodies = [call.body for call in agent_session(shape)]
-        times = zip(added_ms(engine, protocol, bodies), bodies, strict=True)
-        near = [time for time, body in times if 600_000 < len(body) < 800_000]
+        timed = zip(added_ms(engine, protocol, bodies), bodies, strict=True)
+        near = [time for time, body in timed if 600_000 < len(body) < 800_000]
         yield figure(f"a 700 KB agent turn, {shape}", median(near), Target(1))
         yield figure(f"a 700 KB agent turn, {shape}, p99", p99(near))
 
