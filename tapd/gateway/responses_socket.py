@@ -31,7 +31,7 @@ class ResponsesSocket:
         self._socket = response.websocket()
         self._lanes: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
         fields = [f for f in request.headers if not f[0].lower().startswith(_OF_THE_UPGRADE)]
-        self._recorded_head = write_request_head("POST", request.target, fields, "")
+        self._recorded_head = write_request_head("WEBSOCKET", request.target, fields, "")
 
     async def serve(self) -> None:
         calls: set[asyncio.Task[None]] = set()

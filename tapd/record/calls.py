@@ -71,7 +71,8 @@ class _Exchange:
         self._head = parse_request_head(head)
         self._lacks: list[str] = []
         method, target, headers = self._head.method, self._head.target, self._head.headers
-        self._sent = Sent(frame.time, method, origin.decode(), target, headers, b"")
+        transport = "websocket" if method == "WEBSOCKET" else "http"  # a message to the gateway
+        self._sent = Sent(frame.time, method, origin.decode(), target, headers, b"", transport)
         self._body: list[bytes] = []
         self._upload = _Decoding(self._head, "request", self._lacks)
         self._download: _Decoding | None = None

@@ -1,5 +1,6 @@
 """The real command, with its recorder."""
 
+import json
 import os
 import re
 import signal
@@ -9,6 +10,7 @@ from contextlib import closing, contextmanager
 
 import openai
 import pytest
+from websockets.sync.client import connect
 
 from tapd.python import python_calling
 from tapd.store.history import Store
@@ -68,6 +70,20 @@ def test_calls_are_recorded_with_their_trace_and_a_hit_costs_nothing(tmp_path, h
         assert token not in said  # it is printed once
     assert (home / "gateway-token").read_text().strip() == token
     assert os.stat(home / "gateway-token").st_mode & 0o077 == 0
+
+
+def test_a_response_on_a_socket_is_recorded_as_one(monkeypatch):
+    monkeypatch.setenv("TAPD_GATEWAY_TOKEN", "my-own")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with closing(Provider()) as provider, running("--upstream", provider.url) as (url, _):
+        provider.will_say(message("Hi"))
+        address = url.replace("http", "ws", 1).removesuffix("/v1") + "/v1/responses"
+        with connect(address, additional_headers={"x-api-key": "my-own"}) as socket:
+            socket.send(json.dumps({"type": "response.create", "model": CLAUDE, "input": "Hello"}))
+            while json.loads(socket.recv(20))["type"] != "response.completed":
+                pass
+    turn = Store().turn("last:1")
+    assert (turn.request.transport, turn.reply.text) == ("websocket", "Hi")
 
 
 def test_tls_is_served_with_the_local_ca(home, monkeypatch):
