@@ -47,7 +47,7 @@ SESSION = _SessionName()
 
 def open_store() -> Store:
     """The store, until the command ends."""
-    # Parsed history is many objects and no garbage. Collecting took a tenth of a command's time.
+    # Parsed history is many objects and no garbage. Collecting costs a tenth of a command's time.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     with progress("Indexing sessions") as shown:

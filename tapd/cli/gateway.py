@@ -53,15 +53,15 @@ def gateway(
       tapd gateway --upstream-api openai --upstream http://localhost:11434 --model qwen3
       tapd gateway --config gateway.yaml
     """
-    from tapd.cli.launching import tell
+    from tapd.cli.launching import tell, viewer_ports, wants_viewer
     from tapd.cli.summary import print_summary
     from tapd.gateway.config_file import read_config, with_dotenv
     from tapd.gateway.process import Setup, serve_until_signalled
-    from tapd.gateway.serving import own_names, own_url
+    from tapd.gateway.serving import own_names
     from tapd.gateway.token import own_token
     from tapd.launch.steering import CA_FOLDER
     from tapd.net.authority import Authority
-    from tapd.net.listener import listen
+    from tapd.net.listener import listen, local_url
     from tapd.store.home import new_session_id, store_root
 
     root, session_id = store_root(), new_session_id()
@@ -73,24 +73,20 @@ def gateway(
     settings = replace(settings, callers={"default": token.value} | settings.callers)
 
     def announce() -> None:
-        first = settings.upstreams[0]
-        tell(f"Serving {first.origin} ({first.api}) on {own_url(listener, tls=tls)} until Ctrl+C.")
+        first, address = settings.upstreams[0], local_url(listener, tls=tls)
+        tell(f"Serving {first.origin} ({first.api}) on {address} until Ctrl+C.")
         if token.is_new:
             tell(f"Callers need this token: {token.value}")
         if tls:
             tell(f"Clients must trust {authority.certificate_path}")
         tell(f"The token is in {token.source}")
-        if os.isatty(0) and os.isatty(2) and not no_viewer:
+        if wants_viewer(no_viewer):
             from tapd_viewer.shared import ensure_viewer
 
             url = ensure_viewer(root, open_tab=not no_open, session=session_id)
             tell(f"The viewer is at {url}")
 
-    def viewer_ports() -> list[int]:
-        from tapd_viewer import shared
-
-        return shared.viewer_ports(root)
-
     context = authority.server_context(*own_names(listener)) if tls else None
     setup = Setup(root, session_id, listener, settings, policies or Path("policies"), context)
-    print_summary(root, session_id, serve_until_signalled(setup, announce, tell, viewer_ports))
+    problems = serve_until_signalled(setup, announce, tell, lambda: viewer_ports(root))
+    print_summary(root, session_id, problems)

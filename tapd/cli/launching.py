@@ -79,15 +79,19 @@ def options_from(
 
         return ensure_viewer(root, open_tab=not no_open, session=session_id, port=viewer_port)
 
-    def viewer_ports(root: Path) -> list[int]:
-        from tapd_viewer import shared
+    starter = start_viewer if wants_viewer(no_viewer) else None
+    return Options(start_viewer=starter, viewer_ports=viewer_ports, **named)
 
-        return shared.viewer_ports(root)
 
-    wanted = os.isatty(0) and os.isatty(2) and not no_viewer
-    return Options(
-        start_viewer=start_viewer if wanted else None, viewer_ports=viewer_ports, **named
-    )
+def wants_viewer(no_viewer: bool) -> bool:
+    """It starts by itself only at an interactive terminal."""
+    return os.isatty(0) and os.isatty(2) and not no_viewer
+
+
+def viewer_ports(root: Path) -> list[int]:
+    from tapd_viewer import shared
+
+    return shared.viewer_ports(root)
 
 
 def record(command: Sequence[str], options: Options) -> Outcome:

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import os
-import signal
 import socket
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,6 +16,7 @@ from tapd.gateway.config import Config
 from tapd.gateway.policy import watch_policies
 from tapd.gateway.serving import serving
 from tapd.net.dial import Dialer
+from tapd.net.signals import stop_request
 from tapd.net.tee import Tee
 from tapd.record.supervisor import Recorder
 
@@ -42,10 +42,7 @@ def serve_until_signalled(
     recorder = Recorder(root, setup.session_id, about, setup.config.secrets)
 
     async def serve() -> list[str]:
-        loop, stopped = asyncio.get_running_loop(), asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                loop.add_signal_handler(number, stopped.set)
+        loop, stopped = asyncio.get_running_loop(), stop_request()
         loop.set_exception_handler(lambda _, context: report(_fault(context.get("exception"))))
         dialer = Dialer.from_environment(os.environ, other_ports)
         tee = Tee(recorder.start)

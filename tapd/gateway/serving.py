@@ -16,14 +16,9 @@ from tapd.gateway.services import Services
 from tapd.gateway.upstream import Upstreams
 from tapd.net.client import Client
 from tapd.net.dial import Dialer
+from tapd.net.listener import local_url
 from tapd.net.server import Server
 from tapd.net.tee import Tee
-
-
-def own_url(listener: socket.socket, *, tls: bool) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http{'s' * tls}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def own_names(listener: socket.socket) -> list[str]:
@@ -53,7 +48,7 @@ async def serving(
         stack.push_async_callback(cache.close)
         keys = Keys(upstream.key for upstream in config.upstreams)
         services = Services(
-            own_url(listener, tls=tls is not None),
+            local_url(listener, tls=tls is not None),
             config,
             Guard(config.callers, config.limits),
             policies,

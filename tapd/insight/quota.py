@@ -12,6 +12,7 @@ from tapd.errors import TapdError
 from tapd.insight.records import timestamp
 from tapd.insight.turns import as_sent
 from tapd.llm.dialect import MALFORMED
+from tapd.llm.jsontext import JsonObject
 from tapd.store.exchange import Exchange
 from tapd.store.history import Store
 from tapd.store.session import Turn
@@ -64,13 +65,18 @@ def read_quota(host: str, headers: Iterable[tuple[str, str]], at: float) -> list
 
 def _statements(exchange: Exchange) -> Iterator[tuple[str, str]]:
     """The headers. On a WebSocket, Codex's limits come as an event, which is given as headers."""
-    if response := exchange.response:
-        yield from response.headers
-        for _, event in exchange.events if b'"codex.rate_limits"' in response.body else ():
-            with suppress(*MALFORMED):
-                for name in ("primary", "secondary"):
-                    for field, value in (event.value or {})["rate_limits"][name].items():
-                        yield f"x-codex-{name}-{field.replace('_', '-')}", str(value)
+    if not (response := exchange.response):
+        return
+    yield from response.headers
+    for _, event in exchange.events if b'"codex.rate_limits"' in response.body else ():
+        with suppress(*MALFORMED):
+            yield from _as_headers((event.value or {})["rate_limits"])
+
+
+def _as_headers(limits: JsonObject) -> Iterator[tuple[str, str]]:
+    for name in ("primary", "secondary"):
+        for field, value in limits[name].items():
+            yield f"x-codex-{name}-{field.replace('_', '-')}", str(value)
 
 
 def _quota(host: str, name: str, fields: dict[str, str], at: float) -> Quota:

@@ -76,9 +76,9 @@ def _refined(runs: Iterator[_Run]) -> Iterator[_Run]:
             yield "", removed, added
 
 
-def _shared_ends(old: str, new: str, step: int = 1024) -> tuple[int, int]:
+def _shared_ends(old: str, new: str) -> tuple[int, int]:
     """How much of both ends is the same, less a margin in which to find the words' edges."""
-    most = min(len(old), len(new))
+    most, step = min(len(old), len(new)), 1024
     start = end = 0
     while start + 2 * step <= most and old.startswith(new[start : start + 2 * step], start):
         start += step

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import signal
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -19,6 +18,7 @@ from tapd.launch.steering import CA_FOLDER
 from tapd.net.authority import Authority
 from tapd.net.dial import Dialer
 from tapd.net.proxy import Proxy
+from tapd.net.signals import stop_request
 from tapd.net.tee import Tee
 from tapd.record.supervisor import Recorder
 
@@ -30,10 +30,7 @@ def relay_until_signalled(session: Session, on_ready: Callable[[str], None]) -> 
     """Call `on_ready` with the viewer's address, if there is one, once signals are heeded."""
 
     async def serve() -> Report:
-        stopped = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+        stopped = stop_request()
         relay = _Relay(session)
         await relay.start()
         on_ready(await relay.viewer)

@@ -10,9 +10,10 @@ from tapd.agents.model import Invocation, Plan
 from tapd.agents.recognise import invocation
 from tapd.launch.handover import take_port
 from tapd.launch.options import Options
-from tapd.launch.steering import local_url, steer
+from tapd.launch.steering import steer
 from tapd.launch.transcripts import Transcripts
 from tapd.launch.variables import points_at, users_environment
+from tapd.net.listener import local_url
 from tapd.store.home import new_session_id, store_root
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """Decides how a command's model calls are brought to the proxy, and which hosts are read."""
 
-import socket
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -22,12 +21,6 @@ from tapd.net.authority import Authority
 CA_FOLDER = "ca"
 
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
-
-
-def local_url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def steer(call: Invocation, options: Options, address: str, root: Path) -> Plan:

@@ -25,3 +25,11 @@ def listen(host: str, port: int) -> socket.socket:
         cause = getattr(error, "strerror", error)
         raise TapdError(f"cannot listen on {host} port {port}: {cause}") from error
     return listener
+
+
+def local_url(listener: socket.socket, *, tls: bool = False) -> str:
+    """Where a client on this machine finds `listener`."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return f"{'https' if tls else 'http'}://{address}"

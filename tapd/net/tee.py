@@ -8,6 +8,7 @@ from contextlib import suppress
 from time import monotonic, time
 
 from tapd.errors import TapdError
+from tapd.units import counted
 from tapd.wire.relay import STOPPED
 from tapd.wire.tee import HEADER, Kind
 
@@ -112,12 +113,13 @@ class Tee:
     def problems(self) -> list[str]:
         """What was lost, in words for the user."""
         deaths = "once" if self._deaths == 1 else f"{self._deaths} times"
+        cut, gaps, missed = (counted(n, "call") for n in (self._cut, self._gaps, self._missed))
         reports = [
             (self._start_failure, f"the recorder could not be started: {self._start_failure}"),
             (self._deaths, f"the recorder died {deaths}: the calls just before may be missing"),
-            (self._cut, f"{_calls(self._cut)} lost the rest of the record: the recorder stopped"),
-            (self._gaps, f"{_calls(self._gaps)} lost part of a body: the recorder fell behind"),
-            (self._missed, f"{_calls(self._missed)} went unrecorded: the recorder took no more"),
+            (self._cut, f"{cut} lost the rest of the record: the recorder stopped"),
+            (self._gaps, f"{gaps} lost part of a body: the recorder fell behind"),
+            (self._missed, f"{missed} went unrecorded: the recorder took no more"),
         ]
         return [report for happened, report in reports if happened]
 
@@ -242,7 +244,3 @@ def _give_memory_back() -> None:
         import ctypes
 
         ctypes.CDLL(None).malloc_trim(_KEPT_MEMORY)
-
-
-def _calls(count: int) -> str:
-    return "1 call" if count == 1 else f"{count:,} calls"

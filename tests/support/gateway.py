@@ -12,9 +12,9 @@ import anthropic
 import openai
 
 from tapd.gateway.config_file import read_config
-from tapd.gateway.serving import own_url, serving
+from tapd.gateway.serving import serving
 from tapd.net.dial import Dialer
-from tapd.net.listener import listen
+from tapd.net.listener import listen, local_url
 from tapd.wire.tee import Kind
 from tests.support.waiting import wait_for
 
@@ -71,7 +71,7 @@ class Gateway:
         self.tee = Frames()
         self.faults = []
         self._listener = listen("127.0.0.1", 0)
-        self.port, self.url = self._listener.getsockname()[1], own_url(self._listener, tls=False)
+        self.port, self.url = self._listener.getsockname()[1], local_url(self._listener)
         ready = threading.Event()
         self._thread = threading.Thread(
             target=asyncio.run, args=[self._serve(root, config, policies, ready)]

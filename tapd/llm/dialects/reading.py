@@ -63,12 +63,10 @@ def count(source: Json, *path: str) -> int:
     return int(source) if type(source) in (int, float) and 0 < source < 2**48 else 0
 
 
-def inclusive_usage(
-    prompt: int, read: int, written: int, output: int, reasoning: int, written_1h: int = 0
-) -> Usage:
+def inclusive_usage(prompt: int, read: int, written: int, output: int, reasoning: int) -> Usage:
     """Usage from an API whose prompt count takes in the cached tokens."""
     fresh = max(0, prompt - read - written)
-    return Usage(fresh, read, written, output, reasoning, min(written_1h, written))
+    return Usage(fresh, read, written, output, reasoning)
 
 
 def without(source: JsonObject, *keys: str) -> JsonObject:

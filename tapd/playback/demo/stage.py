@@ -4,11 +4,11 @@ import asyncio
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from tapd.launch.steering import CA_FOLDER, local_url
+from tapd.launch.steering import CA_FOLDER
 from tapd.net.authority import Authority
 from tapd.net.client import Client
 from tapd.net.dial import Dialer, LocalDialer
-from tapd.net.listener import listen
+from tapd.net.listener import listen, local_url
 from tapd.net.proxy import Proxy
 from tapd.net.tee import Tee
 from tapd.playback.demo import project
