@@ -24,7 +24,7 @@ def test_a_loopback_upstream_is_replayed_and_nothing_is_added_to_the_store(tmp_p
         tapd("--intercept", server.url, "--", *agent)
         spend = tapd("stats", "--json").stdout
         done = tapd("replay", "last", "--", *agent, env={"TMPDIR": str(scratch)})
-    assert (done.returncode, done.stdout, len(server.seen)) == (4, "hello\n", 1)
+    assert (done.returncode, done.stdout, len(server.received)) == (4, "hello\n", 1)
     assert "tapd replayed 1 of 1 turn" in done.stderr
     assert tapd("stats", "--json").stdout == spend
     assert list(scratch.iterdir()) == []
@@ -35,7 +35,7 @@ def test_a_session_recorded_in_reverse_mode_replays_in_it():
     with provider() as server:
         tapd("--target", server.url, "--", *agent)
         done = tapd("replay", "last", "--", *agent)
-    assert (done.returncode, done.stdout, len(server.seen)) == (0, "hello\n", 1)
+    assert (done.returncode, done.stdout, len(server.received)) == (0, "hello\n", 1)
 
 
 def test_in_reverse_mode_a_call_that_ignores_the_base_url_is_still_answered():

@@ -59,7 +59,7 @@ def test_each_provider_keeps_its_own_upstream_in_reverse_mode(upstream):
     with provider() as other:
         script = CLIENT + "call(os.environ['OPENAI_BASE_URL'])"
         tapd("--mode=reverse", "--", *python(script), env={"OPENAI_BASE_URL": f"{other.url}/x"})
-    assert ([path for path, _ in other.seen], upstream.seen) == (["/x/v1/messages"], [])
+    assert ([each.path for each in other.received], upstream.received) == (["/x/v1/messages"], [])
 
 
 def test_calls_go_on_through_the_users_proxy_with_its_credentials():
@@ -69,7 +69,7 @@ def test_calls_go_on_through_the_users_proxy_with_its_credentials():
             "ANTHROPIC_BASE_URL": "http://llm.corp.invalid",
         }
         assert tapd("--", *CALL, env=env).stdout == "hello\n"
-    [(target, headers)] = corporate.seen
+    [(target, headers, _)] = corporate.received
     assert target == "http://llm.corp.invalid/v1/messages"
     assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
     assert len(turns()) == 1

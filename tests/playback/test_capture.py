@@ -66,7 +66,7 @@ def test_the_prompt_and_its_trace_are_written_and_no_provider_is_called(
         script = CLIENT + "print(call(os.environ['ANTHROPIC_BASE_URL'])); sys.exit(3)"
         variables = {"ANTHROPIC_BASE_URL": server.url}
         done = tapd(flag, tmp_path / "new" / name, "--", *python(script), env=variables)
-    assert (done.returncode, done.stdout, server.seen) == (3, "captured\n", [])
+    assert (done.returncode, done.stdout, server.received) == (3, "captured\n", [])
     assert (tmp_path / "new" / name).read_text().startswith("# User Message\n\nhi\n\n# Tools")
     assert json.loads((tmp_path / "new" / trace).read_text())["reply"]["text"] == "captured"
 

@@ -1,15 +1,13 @@
 """Runs the real `tapd` command, in pipes or at a terminal, beside a small provider."""
 
-import json
 import os
 import select
 import subprocess
 import sys
-import threading
-from contextlib import closing, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 from tapd.store.history import Store
+from tests.support.provider import Provider
 
 TAPD = [sys.executable, "-m", "tapd"]
 
@@ -56,32 +54,9 @@ def turns():
         return [turn.row._replace(summary=turn.reply and turn.reply.text) for turn in stored]
 
 
-@contextmanager
 def provider(tls=None):
-    """Yields a server with `.url`, and `.seen`: each request's target and headers."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["content-length"]))
-            server.seen.append((self.path, self.headers))
-            body = json.dumps(REPLY).encode()
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.send_header("content-length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.seen = []
-        server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    """A provider that says hello to every call."""
+    return closing(Provider(REPLY, tls))
 
 
 class Terminal:

@@ -158,9 +158,12 @@ def completion_events(whole_completion):
 class Provider(ThreadingHTTPServer):
     """Gives the replies that it is told to, in turn. A message is streamed if that is asked."""
 
-    def __init__(self):
+    def __init__(self, otherwise=None, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.otherwise = otherwise or whole({"error": "nothing scripted"}, 418)
         self.replies = deque()
         self.received = []
         self.connections = 0
@@ -193,7 +196,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.received.append(received := Received(self.path, headers, raw))
         replies = self.server.replies
-        reply = replies.popleft() if replies else whole({"error": "nothing scripted"}, 418)
+        reply = replies.popleft() if replies else self.server.otherwise
         if isinstance(reply, dict):
             events = completion_events if "choices" in reply else message_events
             reply = sse(*events(reply)) if received.body.get("stream") else whole(reply)
