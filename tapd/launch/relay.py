@@ -42,7 +42,7 @@ def relay_until_signalled(session: Session, on_ready: Callable[[str], None]) -> 
 
 
 def relay_for_command(session: Session, line: socket.socket, supervisor: int) -> None:
-    """Record until `line` ends, answer there with a Report, and stay while anything needs us."""
+    """Record until a byte comes on `line`, answer with a Report, and stay while we are needed."""
 
     async def needed() -> bool:
         # Behind a stand-in nothing may reach a provider, so there is no way on to offer.
@@ -55,9 +55,10 @@ def relay_for_command(session: Session, line: socket.socket, supervisor: int) ->
         relay = _Relay(session)
         await relay.start()
         line.setblocking(False)
+        has_ended = False
         with suppress(OSError):
-            await loop.sock_recv(line, 1)
-        while os.getppid() != supervisor and await needed():
+            has_ended = bool(await loop.sock_recv(line, 1))
+        while not has_ended and await needed():
             await asyncio.sleep(LINGER_POLL)  # tapd was killed, and the command carries on
         lingers = await needed()
         await relay.drain()

@@ -89,7 +89,7 @@ class _RelayProcess:
 
         with self._line, self._line.makefile("rb") as answers:
             with suppress(OSError):
-                self._line.shutdown(socket.SHUT_WR)
+                self._line.sendall(b"\n")  # the command has ended
             if not select.select([self._line], [], [], PATIENCE)[0]:
                 self._held.release()
             try:
