@@ -1,7 +1,6 @@
 """Answers the page's questions from the store, and carries out its exports and deletions."""
 
 import io
-from contextlib import closing
 from pathlib import Path
 
 from tapd.errors import TapdError
@@ -20,7 +19,7 @@ _OF_HISTORY = {"sessions": history.sessions, "hits": history.hits, "matches": hi
 
 
 class Desk:
-    """For one thread. It keeps the latest sessions open, as decoding one anew is slow."""
+    """It keeps the latest sessions open, as decoding one anew is slow."""
 
     def __init__(self, root: Path) -> None:
         self.store = Store(root)
@@ -32,6 +31,17 @@ class Desk:
     def delete(self, session_ids: list[str]) -> list[str]:
         known = set(self.store.session_ids())
         return pruning.delete(self.store, filter(known.__contains__, session_ids))
+
+    def export(self, name: str, form: str) -> tuple[str, bytes]:
+        """A file's name and content."""
+        if form not in FORMATS:
+            raise TapdError(f"there is no format {form!r}: the formats are {', '.join(FORMATS)}")
+        session, out = self.store.session(name), io.BytesIO()
+        if form == "html":
+            write_html(self.store, session, out)
+        else:
+            write_session(form, session, out)
+        return f"tapd-{session.id}{FORMATS[form].endings[0]}", out.getvalue()
 
     def close_deleted(self) -> None:
         """A file that is open takes its space even when deleted."""
@@ -57,16 +67,3 @@ class Desk:
         if name in OF_SESSION:
             return OF_SESSION[name](reading, query)
         return SERVED_OF_TURN[name](reading, reading.turn(number_in(query, "turn")), query)
-
-
-def export(root: Path, name: str, form: str) -> tuple[str, bytes]:
-    """A file's name and content."""
-    if form not in FORMATS:
-        raise TapdError(f"there is no format {form!r}: the formats are {', '.join(FORMATS)}")
-    with closing(Store(root)) as store:
-        session, out = store.session(name), io.BytesIO()
-        if form == "html":
-            write_html(store, session, out)
-        else:
-            write_session(form, session, out)
-        return f"tapd-{session.id}{FORMATS[form].endings[0]}", out.getvalue()

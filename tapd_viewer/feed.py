@@ -1,21 +1,25 @@
-"""Tells one tab what changes in the store, whichever process changes it."""
+"""Tells one tab what changes in the store, whichever process changes it.
+
+The tab also asks for its turns here, since a message costs a browser far less than a request.
+"""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, Self
+from urllib.parse import parse_qsl
 
 import orjson
 
 from tapd import __version__
 from tapd.errors import TapdError
+from tapd.llm.dialect import MALFORMED
 from tapd.llm.jsontext import JsonObject
 from tapd.net.websocket import WebSocket
 from tapd.store import live
-from tapd.store.history import Store
-from tapd.store.session import Session
 from tapd_viewer.answers.session import session_view, turn_view
+from tapd_viewer.api import Desk
 
 _BUSY_SECONDS, _QUIET_SECONDS = 0.05, 0.2  # between looks, with and without a running session
 _FULL_LOOK_SECONDS = 2.0  # a recorder that dies changes nothing that a glance would see
@@ -39,10 +43,8 @@ class Interest(NamedTuple):
 
 
 class Feed:
-    def __init__(
-        self, store: Store, open_session: Callable[[str], Session], first: Interest
-    ) -> None:
-        self._store, self._open_session, self._interest = store, open_session, first
+    def __init__(self, desk: Desk, first: Interest) -> None:
+        self._desk, self._store, self._interest = desk, desk.store, first
         self._glance: object = None
         self._looked = 0.0
         self._running: set[str] = set()
@@ -58,10 +60,23 @@ class Feed:
                     await socket.send(orjson.dumps(news).decode())
             with suppress(TimeoutError):
                 async with asyncio.timeout(_BUSY_SECONDS if self._running else _QUIET_SECONDS):
-                    interest = Interest.read(await socket.receive())
-                if interest is None:
+                    message = await socket.receive()
+                if interest := Interest.read(message):
+                    self._heed(interest)
+                elif answer := self._answer(message):
+                    await socket.send(answer.decode())
+                else:
                     return
-                self._heed(interest)
+
+    def _answer(self, message: str | bytes | None) -> bytes | None:
+        """To `[number, name, query]`. Without a value where asking by HTTP would tell why."""
+        with suppress(ValueError, TypeError):
+            number, name, query = orjson.loads(message or "")
+            answer = {"type": "answer", "number": number}
+            with suppress(TapdError, OSError, *MALFORMED):
+                answer["value"] = orjson.Fragment(self._desk.answer(name, dict(parse_qsl(query))))
+            return orjson.dumps(answer)
+        return None
 
     def _heed(self, interest: Interest) -> None:
         if interest.session != self._interest.session:
@@ -81,7 +96,7 @@ class Feed:
             yield {"type": "sessions", "running": list(map(session_view, rows))}
         for row in self._store.sessions(only=self._interest.session or "-"):
             if row != self._session:
-                turns = self._open_session(row.id).rows(self._interest.since)
+                turns = self._desk.reading(row.id).session.rows(self._interest.since)
                 self._session, self._interest = row, self._interest._replace(since=row.size)
                 changed = list(map(turn_view, turns))
                 yield {"type": "turns", "session": session_view(row), "turns": changed}

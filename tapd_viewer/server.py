@@ -34,7 +34,6 @@ def serve(post: Post, *, idle: float | None = None) -> None:
             await serving
 
     gc.set_threshold(20_000)  # a long session is a million objects, and no garbage
-    sys.setswitchinterval(0.001)  # a turn is not to wait long on the thread that does slow work
     uvloop.run(until_signalled())
 
 

@@ -4,8 +4,7 @@ import asyncio
 import hmac
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import closing
 from pathlib import Path
 
 import orjson
@@ -16,8 +15,9 @@ from tapd.llm.dialect import MALFORMED
 from tapd.net.server import Request, Response
 from tapd_viewer import access, api, assets, presence
 from tapd_viewer.feed import Feed, Interest
+from tapd_viewer.worker import Worker
 
-_SLOW = ("findings", "hits", "matches")  # answered in a thread, so that no turn waits for them
+_SLOW = ("findings", "hits", "matches")  # answered by the worker, so that no turn waits for them
 _GREETING_SECONDS = 10
 _POLICY_VIOLATION = 1008
 _SAFETY = {
@@ -42,15 +42,15 @@ class Site:
         self._hosts = [f"{name}:{port}" for name in (access.HOST, "localhost")]
         self._files = _files()  # read now, since an upgrade may replace them under us
         self._desk = api.Desk(root)
-        self._worker = ThreadPoolExecutor(1)
+        self._worker = Worker(root)
 
     def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._worker.close()
         self._desk.store.close()
 
     def tidy(self) -> None:
         self._desk.close_deleted()
-        self._worker.submit(lambda: self._slow_desk.close_deleted())
+        self._worker.tidy()
 
     def screen(self, request: Request, response: Response) -> None:
         """Keeps out other sites, also those whose name was made to point here."""
@@ -83,21 +83,19 @@ class Site:
 
     async def _answer(self, name: str, request: Request, response: Response) -> None:
         self.last_asked, query = time.monotonic(), request.query
-        in_worker = asyncio.get_running_loop().run_in_executor
         if name == "export":
-            asked = self._root, query.get("session", ""), query.get("format", "html")
-            file_name, content = await asyncio.to_thread(api.export, *asked)
+            asked = query.get("session", ""), query.get("format", "html")
+            with closing(Worker(self._root)) as own:  # so that no search waits for it
+                file_name, content = await own.call("export", *asked)
             saved = {"Content-Disposition": f'attachment; filename="{file_name}"'}
             _send(response, "application/octet-stream", content, saved)
             return
         if name == "delete" and request.method == "POST":
             names = orjson.loads(request.body)["sessions"]
-            answer = orjson.dumps(
-                await in_worker(self._worker, lambda: self._slow_desk.delete(names))
-            )
+            answer = orjson.dumps(await self._worker.call("delete", names))
             self.tidy()
         elif name in _SLOW:
-            answer = await in_worker(self._worker, lambda: self._slow_desk.answer(name, query))
+            answer = await self._worker.call("answer", name, dict(query))
         else:
             answer = self._desk.answer(name, query)
         _send(response, "application/json", answer)
@@ -113,14 +111,9 @@ class Site:
             return
         tab = presence.hold(self._root, presence.TABS)
         try:
-            desk = self._desk
-            await Feed(desk.store, lambda name: desk.reading(name).session, interest).run(socket)
+            await Feed(self._desk, interest).run(socket)
         finally:
             os.close(tab)
-
-    @cached_property
-    def _slow_desk(self) -> api.Desk:
-        return api.Desk(self._root)
 
     def _admits(self, token: str) -> bool:
         return hmac.compare_digest(token.encode(errors="replace"), self._token.encode())

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
+from operator import eq
 
 from tapd.errors import TapdError
 from tapd.insight.diff import diff_turns
-from tapd.insight.turns import conversation_of
+from tapd.insight.turns import abridged, conversation_of
 from tapd.llm.jsontext import Json, JsonObject
 from tapd.llm.model import Block, Conversation, Tool, ToolCall, ToolResult
 from tapd.store.segment import Damaged
@@ -19,7 +20,9 @@ _REPLY_CLIP = 200_000  # a reply that was read as it streamed must not shrink wh
 
 def news(reading: Reading, turn: Turn, _: Query) -> JsonObject:
     """What came in, with the calls that it answers; then the reply, with its calls' results."""
-    views, sent = reading.views, turn.conversation or Conversation()
+    pair = abridged(reading.parent(turn.row), turn)
+    read = pair[1] if pair else turn.conversation
+    views, sent = reading.views, read or Conversation()
     incoming = reading.incoming(turn.row)
     before = sent.messages[: incoming[0].at["index"]] if incoming else ()
     said = [*takewhile(lambda message: message.role == "assistant", reversed(before))][::-1]
@@ -29,7 +32,7 @@ def news(reading: Reading, turn: Turn, _: Query) -> JsonObject:
         sides = reading.incoming(following) if following else []
         results = [side.content for side in sides if isinstance(side.content, ToolResult)]
     return {
-        "readable": turn.conversation is not None,
+        "readable": read is not None,
         "called": views.blocks(b for each in said for b in each.blocks if isinstance(b, ToolCall)),
         "incoming": [
             {"role": side.role, "blocks": [views.block(side.content, side.role)]}
@@ -71,13 +74,21 @@ def parameters(_: Reading, turn: Turn, __: Query) -> JsonObject:
     return {"model": sent.model, **sent.parameters}
 
 
-def context(reading: Reading, turn: Turn, _: Query) -> JsonObject:
-    """Each part's weight, unscaled so that it is the same in every turn that resends it."""
+def context(reading: Reading, turn: Turn, query: Query) -> JsonObject:
+    """Each part's weight, unscaled so that it is the same in every turn that resends it.
+
+    The first `kept` messages are left out: they are those of the turn that the page `knows`.
+    """
     sent, views = conversation_of(turn), reading.views
+    messages, kept = reading.each(views.message_shares, sent.messages), 0
+    if known := number_in(query, "knows"):
+        theirs = reading.each(views.message_shares, conversation_of(reading.turn(known)).messages)
+        kept = [*map(eq, messages, theirs), False].index(False)
     return {
         "tools": reading.each(views.tool_shares, sent.tools),
         "system": reading.each(views.system_shares, sent.system),
-        "messages": reading.each(views.message_shares, sent.messages),
+        "messages": messages[kept:],
+        "kept": kept,
     }
 
 

@@ -1,12 +1,17 @@
 from urllib.parse import urlsplit
 
 import orjson
+import pytest
 
+from tapd.bench.workloads import agent_session
+from tapd.insight.turns import abridged
+from tapd.store.exchange import Exchange
 from tapd.store.history import Store
 from tapd_viewer.api import Desk
 from tapd_viewer.questions import OF_EXCHANGE, OF_SESSION, OF_TURN
 from tests.support.recording import Planter
 from tests.support.shared import SHARED, needs_shared
+from tests.viewer.showcase import ID
 
 
 def plant_corpus(root):
@@ -38,3 +43,31 @@ def test_every_question_has_an_answer_for_real_exchanges_of_every_api(store):
         reply = orjson.loads(answers["news"])["reply"]
         text = "".join(block["text"] for block in reply if block["type"] == "text")
         assert text == (wanted.get("text") or text)
+
+
+@pytest.mark.parametrize("shape", ["claude", "codex-sse", "chat", "gemini"])
+def test_the_news_of_a_long_conversation_are_those_of_reading_all_of_it(store, monkeypatch, shape):
+    with Planter(store) as planted:
+        for call in agent_session(shape, turns=70, size=150_000):
+            reply = b"".join(call.answer.events)
+            began = planted.begin(call.body, call.path)
+            began.answer.begin(200, [("content-type", call.answer.content_type)], planted.now)
+            began.answer.receive(reply, planted.now)
+            planted.scribe.finish(began, planted.now)
+    query = {"session": planted.id, "turn": "69"}
+    assert abridged(*map(Store(store).session(planted.id).turn, (68, 69)))
+    quick = Desk(store).answer("news", query)
+    monkeypatch.setattr(Exchange, "abridged", lambda *_: None)
+    assert quick == Desk(store).answer("news", query)
+
+
+def test_the_context_leaves_out_the_messages_that_the_page_knows(store):
+    def context(turn, knows=0):
+        query = {"session": ID, "turn": str(turn), "knows": str(knows)}
+        return orjson.loads(Desk(store).answer("context", query))
+
+    for turn, knows in [(8, 7), (7, 8), (8, 4), (8, 8)]:
+        rest = context(turn, knows)
+        known = context(knows)["messages"][: rest["kept"]]
+        assert known + rest["messages"] == context(turn)["messages"]
+    assert len(context(8, 7)["messages"]) == 2

@@ -19,12 +19,27 @@ def test_no_data_is_served_without_the_token(viewer, token):
     assert ID.encode() not in fetch(viewer.port, "/")[2]
 
 
-@pytest.mark.parametrize("greeting", ['{"token": "wrong"}', "{}", "[]", "?", '{"token": 1}'])
+@pytest.mark.parametrize(
+    "greeting", ['{"token": "wrong"}', "{}", "[]", "?", '{"token": 1}', '[1, "sessions", ""]']
+)
 def test_a_socket_without_the_token_hears_nothing(viewer, greeting):
     with connect(f"ws://127.0.0.1:{viewer.port}/api/live") as socket:
         socket.send(greeting)
         with pytest.raises(ConnectionClosed, match="1008"):
             socket.recv()
+
+
+def test_a_socket_with_the_token_gets_the_answers_that_a_request_gets(viewer):
+    with connect(f"ws://127.0.0.1:{viewer.port}/api/live") as socket:
+        socket.send(f'{{"token": "{viewer.token}"}}')
+        for turn in (2, 99):
+            socket.send(f'[{turn}, "news", "session={ID}&turn={turn}"]')
+        socket.send("[]")
+        answers = [each for each in map(orjson.loads, socket) if each["type"] == "answer"]
+    assert answers == [
+        {"type": "answer", "number": 2, "value": viewer.ask(f"news?session={ID}&turn=2")},
+        {"type": "answer", "number": 99},
+    ]
 
 
 def test_other_hosts_and_origins_are_refused_even_with_the_token(viewer):

@@ -11,13 +11,23 @@ const RETRY_MS = 700;
 let socket;
 /** @type {() => Interest} */
 let interest = () => ({});
+/** @type {Map<number, (value?: unknown) => void>} */
+const unanswered = new Map();
+let asked = 0;
 
 /** @param {(news: News) => void} receive */
 export function connect(receive) {
   socket = new WebSocket(`ws://${location.host}/api/live`);
   socket.onopen = declare;
-  socket.onmessage = (message) => receive(JSON.parse(message.data));
+  socket.onmessage = (message) => {
+    const said = JSON.parse(message.data);
+    if (said.type !== "answer") return receive(said);
+    unanswered.get(said.number)?.(said.value);
+    unanswered.delete(said.number);
+  };
   socket.onclose = () => {
+    for (const giveUp of unanswered.values()) giveUp();
+    unanswered.clear();
     receive({ type: "closed" });
     setTimeout(connect, RETRY_MS, receive);
   };
@@ -27,6 +37,13 @@ export function connect(receive) {
 export function watch(current) {
   interest = current;
   declare();
+}
+
+/** Undefined where the socket gives no answer. @param {string} name @param {string} query @returns {Promise<any>} */
+export async function askLive(name, query) {
+  if (socket?.readyState !== WebSocket.OPEN) return undefined;
+  socket.send(JSON.stringify([++asked, name, query]));
+  return new Promise((resolve) => unanswered.set(asked, resolve));
 }
 
 function declare() {

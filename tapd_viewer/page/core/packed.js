@@ -14,6 +14,8 @@ export async function openPack(base64) {
   const index = JSON.parse(lines[lines.length - 1]);
   /** @type {Map<number, unknown>} */
   const unpacked = new Map();
+  /** The lines of histories, each of which many turns go through. @type {any[][]} */
+  const parsed = new Array(lines.length);
 
   /** @param {number} line */
   function entry(line) {
@@ -34,11 +36,12 @@ export async function openPack(base64) {
   function items(list) {
     const stretches = [];
     let wanted = Number.POSITIVE_INFINITY;
-    for (; list[0] === EXTENSION; list = JSON.parse(lines[list[1]])) {
+    for (; list[0] === EXTENSION; list = parsed[list[1]]) {
       stretches.push(list.slice(3, 3 + Math.max(0, wanted - list[2])));
       wanted = Math.min(wanted, list[2]);
+      parsed[list[1]] ??= JSON.parse(lines[list[1]]);
     }
-    return [list.slice(1, 1 + wanted), ...stretches.reverse()].flat();
+    return list.slice(1, 1 + wanted).concat(...stretches.reverse());
   }
 
   return (key) => (key in index ? entry(index[key]) : undefined);

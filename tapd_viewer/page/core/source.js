@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { t } from "./i18n.js";
+import { askLive } from "./live.js";
 import { openPack } from "./packed.js";
 import { prefer, preference } from "./preferences.js";
 import { amend, option } from "./route.js";
@@ -42,7 +43,10 @@ export async function signIn() {
  * @returns {Promise<Answers[Name]>}
  */
 export async function ask(name, query = {}) {
-  if (!exported) return (await request(name, query)).json();
+  if (!exported) {
+    const quick = query.turn ? await askLive(name, searchOf(query)) : undefined;
+    return quick ?? (await request(name, query)).json();
+  }
   const key = `${name}/${query.turn ?? 0}/${query.attempt ?? 0}`;
   const answer = (await pack(name === "events" ? name : "answers"))(key);
   if (answer === undefined) throw new Refusal(404, t("This export does not hold that."));
@@ -57,10 +61,8 @@ export async function post(name, body) {
 
 /** @param {string} name @param {Query} query @param {RequestInit} [init] */
 export async function request(name, query, init) {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  const search = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
   const headers = { Authorization: `Bearer ${encodeURIComponent(preference("token") ?? "")}` };
-  const response = await fetch(`/api/${name}?${search}`, { ...init, headers }).catch(() => {
+  const response = await fetch(`/api/${name}?${searchOf(query)}`, { ...init, headers }).catch(() => {
     throw new Refusal(0, t("Start it again with `tapd view`, and this page will catch up."));
   });
   if (!response.ok) throw new Refusal(response.status, await response.text());
@@ -74,6 +76,12 @@ export async function download(session, format) {
   const address = URL.createObjectURL(await response.blob());
   h("a", { href: address, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
+}
+
+/** @param {Query} query */
+function searchOf(query) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return String(new URLSearchParams(given.map(([key, value]) => [key, String(value)])));
 }
 
 /** @param {string} id */

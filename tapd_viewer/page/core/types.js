@@ -129,7 +129,7 @@
  * @property {Block[]} system
  * @property {Tool[]} tools
  * @property {Record<string, unknown>} parameters
- * @property {Record<string, Shares[]>} context
+ * @property {{tools: Shares[], system: Shares[], messages: Shares[], kept: number}} context
  * @property {Comparison & {before: string | null, gateway: Comparison | null}} diff
  * @property {Block} block
  * @property {Exchange & {transport: string, request: string[][], response: string[][]}} headers

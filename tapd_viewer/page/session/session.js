@@ -52,7 +52,10 @@ export function sessionScreen(name) {
     const now = route.turn || selected;
     const at = listed.includes(now) ? listed.indexOf(now) : listed.findLastIndex((n) => n < now) + Number(by < 0);
     const turn = listed[Math.min(listed.length - 1, Math.max(0, at + by))];
-    if (turn) visit({ turn, tab: route.tab || "new" }, true);
+    if (!turn) return;
+    route = routeTo({ turn, tab: route.tab || "new" });
+    draw(false); // first, since the browser takes its time over a new address
+    go(route, { replace: true });
   }
 
   /** The reader has begun to read, so the turn must not change under them. */

@@ -9,10 +9,19 @@ import { plain } from "../text/plain.js";
 import { placeOf, shareName } from "./names.js";
 import { squarify } from "./squarify.js";
 
-/** @import { Answers, Pointer } from "../core/types.js" */
+/** @import { Pointer, Shares } from "../core/types.js" */
 /** @import { Box } from "./squarify.js" */
 /** @import { Sheet, View } from "./tabs.js" */
-/** @typedef {{name: string, path: string[], weight: number, children: Part[], at?: Pointer}} Part */
+
+/**
+ * @typedef {object} Part
+ * @property {string} name
+ * @property {string[]} path
+ * @property {number} weight
+ * @property {Part[]} children
+ * @property {Map<string, Part>} [groups] those of its children that are no blocks
+ * @property {Pointer} [at] where it is a block
+ */
 
 const HEIGHT = 340;
 const TITLE = 20; // the height of a group's name
@@ -20,10 +29,12 @@ const LEAST_AREA = 80; // of a tile; smaller ones are drawn as one
 const MOST_TILES = 48; // of one group
 const LISTED = 30;
 
+let last = { session: "", turn: 0, messages: /** @type {Shares[]} */ ([]) };
+
 /** @param {View} view @returns {Promise<Sheet>} */
 export async function contextTab(view) {
   const { turn, options } = view;
-  const root = treeOf(await view.ask("context"));
+  const root = treeOf(await sharesOf(view));
   if (!root.weight) return { element: emptyState("inbox", t("This request is empty")) };
   const total = turn.prompt_tokens || root.weight;
   const trail = [root];
@@ -117,34 +128,42 @@ export async function contextTab(view) {
   return { element: h("div", tools, map, h("div.part.shares", rows(shown.children)), h("p.note", note)) };
 }
 
-/** @param {Answers["context"]} sections */
+/** Only the messages that differ from the last turn's are fetched. @param {View} view */
+async function sharesOf({ ask, turn, session }) {
+  const before = last.session === session ? last : { turn: 0, messages: [] };
+  const { kept, tools, system, messages } = await ask("context", { knows: before.turn });
+  last = { session, turn: turn.number, messages: before.messages.slice(0, kept).concat(messages) };
+  return { tools, system, messages: last.messages };
+}
+
+/** @param {Record<string, Shares[]>} sections */
 function treeOf(sections) {
   /** @type {Part} */
   const root = { name: t("Context"), path: [], weight: 0, children: [] };
-  /** @type {Map<Part, Map<string, Part>>} */
-  const groups = new Map();
-  /** @param {Part} parent @param {string} name */
-  const groupIn = (parent, name) => {
-    const known = groups.get(parent) ?? new Map();
-    if (!known.has(name)) {
-      const label = parent === root ? shareName(name) : retold(name);
-      groups.set(parent, known.set(name, { name: label, path: [...parent.path, name], weight: 0, children: [] }));
-      parent.children.push(known.get(name));
-    }
-    return known.get(name);
-  };
   for (const [section, items] of Object.entries(sections)) {
     items.forEach(({ shares }, index) => {
       for (const { names, weight, block } of shares) {
+        let group = root;
+        for (let depth = 0; depth < names.length - 1; depth++) group = groupIn(group, names[depth]);
         const at = { section, index, block };
-        names
-          .slice(0, -1)
-          .reduce(groupIn, root)
-          .children.push({ name: names[names.length - 1], path: names, weight, children: [], at });
+        group.children.push({ name: names[names.length - 1], path: names, weight, children: [], at });
       }
     });
   }
   return weighed(root);
+}
+
+/** @param {Part} parent @param {string} name */
+function groupIn(parent, name) {
+  parent.groups ??= new Map();
+  let group = parent.groups.get(name);
+  if (!group) {
+    const label = parent.path.length ? retold(name) : shareName(name);
+    group = { name: label, path: [...parent.path, name], weight: 0, children: [] };
+    parent.groups.set(name, group);
+    parent.children.push(group);
+  }
+  return group;
 }
 
 /** A tile has little room, and its group already says the tool's name. @param {Part} part */
@@ -155,7 +174,7 @@ function brief({ name, path }) {
 
 /** @param {Part} part @returns {Part} */
 function weighed(part) {
-  for (const child of part.children) part.weight += weighed(child).weight;
+  for (const child of part.children) part.weight += (child.at ? child : weighed(child)).weight;
   part.children.sort((a, b) => b.weight - a.weight);
   return part;
 }

@@ -36,6 +36,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
   let drawn = { place: "", stage: "" };
   let streamed = { turn: 0, blocks: /** @type {LiveBlock[]} */ ([]) };
   let [busy, following, isScrolled] = [false, false, false];
+  let caughtUp = Promise.resolve();
 
   const [title, figures, alerts] = [h("div.title"), h("dl.figures"), h("div.alerts")];
   const strip = tabStrip(tabs);
@@ -91,7 +92,6 @@ export function turnPanel(recording, { link, visit, step, hold }) {
 
   /** One turn is fetched at a time, so that a key held down skips those in between. */
   async function catchUp() {
-    if (busy) return;
     busy = true;
     const slow = setTimeout(() => element.setAttribute("aria-busy", "true"), SLOW_MS);
     for (let next = wanted(); next.place !== drawn.place || next.stage !== drawn.stage; next = wanted()) {
@@ -120,6 +120,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     const tab = offered.find((each) => each.name === name) ?? offered[0];
     /** @type {View} */
     const view = {
+      session,
       turn,
       news,
       options,
@@ -180,9 +181,9 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     /** @param {Route} place @param {boolean} isFollowing */
     show(place, isFollowing) {
       [route, following] = [place, isFollowing];
-      const shown = catchUp();
+      if (!busy) caughtUp = catchUp();
       if (!busy) drawHead(recording.turn(route.turn));
-      return shown;
+      return caughtUp;
     },
     /** @param {number} turn @param {LiveBlock[]} blocks */
     stream(turn, blocks) {
@@ -193,7 +194,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     retry() {
       if (!route || drawn.sheet) return;
       drawn = { place: "", stage: "" };
-      catchUp();
+      if (!busy) caughtUp = catchUp();
     },
     /** Give the arrow keys back to the list. Returns whether the turn had them. */
     release() {

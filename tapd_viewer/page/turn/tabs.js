@@ -16,6 +16,7 @@ import { eventsTab, headersTab, rawTab } from "./wire.js";
 /**
  * What a tab is drawn from.
  * @typedef {object} View
+ * @property {string} session
  * @property {Turn} turn
  * @property {TurnNews} news
  * @property {Findings | undefined} findings

@@ -85,6 +85,15 @@ def test_the_treemap_clicks_through_to_the_block(page, visit):
     expect(panel.locator(".pointed")).to_be_in_viewport()
 
 
+def test_the_context_is_the_same_whichever_turn_was_seen_before(page, visit):
+    shares = visit("8/context").locator(".shares")
+    drawn = shares.text_content()
+    for key, turn in [("k", "7"), ("k", "6"), ("j", "7"), ("j", "8")]:
+        page.keyboard.press(key)
+        expect(page.locator(".panel")).to_have_attribute("data-turn", turn)
+    expect(shares).to_have_text(drawn)
+
+
 def test_the_request_is_copied_as_json(page, visit, store):
     visit("2")
     assert orjson.loads(copied(page, "y")) == Store(store).turn(f"{ID}:2").request_json
