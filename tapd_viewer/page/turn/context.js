@@ -26,7 +26,8 @@ import { squarify } from "./squarify.js";
 const HEIGHT = 340;
 const TITLE = 20; // the height of a group's name
 const LEAST_AREA = 80; // of a tile; smaller ones are drawn as one
-const MOST_TILES = 48; // of one group
+const MOST_TILES = 48; // of the group that is shown
+const MOST_INNER_TILES = 12; // of each group in it, whose other parts show on zooming in
 const LISTED = 30;
 
 let last = { session: "", turn: 0, messages: /** @type {Shares[]} */ ([]) };
@@ -49,7 +50,8 @@ export async function contextTab(view) {
   /** @param {Part} group @param {Box} box @returns {Element[]} */
   function tiles(group, box) {
     const least = (group.weight * LEAST_AREA) / (box.width * box.height);
-    const parts = group.children.slice(0, MOST_TILES).filter((part) => part.weight >= least);
+    const most = group === shown ? MOST_TILES : MOST_INNER_TILES;
+    const parts = group.children.slice(0, most).filter((part) => part.weight >= least);
     const rest = group.weight - parts.reduce((sum, part) => sum + part.weight, 0);
     const others = {
       ...group,
