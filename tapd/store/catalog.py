@@ -173,7 +173,7 @@ class Catalog:
         if not self._path.exists():
             self._path.touch(0o600)
         return sqlite3.connect(
-            self._path, self._patience, isolation_level=None, check_same_thread=False
+            self._path, timeout=self._patience, isolation_level=None, check_same_thread=False
         )
 
     def _delete(self) -> None:

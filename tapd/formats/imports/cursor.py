@@ -75,7 +75,10 @@ def _stored_model(home: Path, session: str) -> str:
     """The one that the chat used last, as Cursor's command line notes it: JSON, in hex."""
     for store in (folder / session / "store.db" for folder in home.glob("chats/*")):
         address = f"{store.as_uri()}?mode=ro"
-        with suppress(sqlite3.Error), closing(sqlite3.connect(address, 0.1, uri=True)) as db:
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(address, timeout=0.1, uri=True)) as db,
+        ):
             for (value,) in db.execute("SELECT value FROM meta"):
                 with suppress(*MALFORMED):
                     return str(loads(bytes.fromhex(value))["lastUsedModel"])
