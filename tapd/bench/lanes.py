@@ -12,9 +12,10 @@ from tapd.bench.processes import Server, free_port
 from tapd.bench.provider import Provider
 from tapd.bench.workloads import Call
 from tapd.errors import TapdError
+from tapd.net.tee import BATCH_DELAY
 
 DIRECT = "no proxy"
-_BATCHING = 0.007  # seconds: longer than tapd holds bytes back from its recorder
+_AFTERMATH = 0.005  # seconds, for what a contender does just after its reply
 
 
 class Lane:
@@ -51,7 +52,7 @@ class Lane:
 
     def settle(self) -> None:
         """Wait for what follows a reply, which would else be charged to the next contender."""
-        time.sleep(_BATCHING)
+        time.sleep(_AFTERMATH + BATCH_DELAY * self.name.startswith(Tapd.name))
         for server in self.servers:
             server.catch_up()
 
