@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tapd.agents.marks import Kind
 from tapd.record.threads.history import History
 
-MOST_TURNS = 4096
+MOST_TURNS = 2048
 _MOST_ALIKE = 64  # turns that are kept under one key
 _REPLIES_TRIED = 4  # for a history that was rewritten, counting from its end
 _ENOUGH_EVIDENCE = 2
