@@ -306,7 +306,8 @@ def test_memory_is_flat_over_unrelated_conversations(monkeypatch):
 
     tracemalloc.start()
     try:
-        early, late = held_after(1500), held_after(1500)
+        held = [held_after(150) for _ in range(20)]
     finally:
         tracemalloc.stop()
-    assert late < early * 1.2
+    # Any one reading may catch a table just after it has doubled.
+    assert min(held[-5:]) < max(held[5:10]) * 1.2
