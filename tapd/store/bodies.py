@@ -6,7 +6,8 @@ its base, or an earlier record by its offset.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from operator import eq
+from operator import eq, indexOf
+from typing import NamedTuple
 
 from tapd.store.body import Body, Hole, Piece, Place, Weight
 from tapd.store.segment import MAX_DISTANCE, Appender, Entry, Kind, Segment, Stream, encode_fields
@@ -133,6 +134,14 @@ class _Decoded:
         self.fresh = entry.fields.get("fresh", len(self.pieces))
 
 
+class Abridged(NamedTuple):
+    """A body in which one blank message stands for many."""
+
+    body: Body
+    left_out: int
+    following: int  # messages after the blank
+
+
 class BodyReader:
     """Hands out the same `Piece` for the same place, for as long as it is not `full`."""
 
@@ -157,8 +166,8 @@ class BodyReader:
         self._largest = max(self._largest, bodies[-1].size)
         return bodies
 
-    def read_abridged(self, offsets: tuple[int, int], kept: int) -> list[Body] | None:
-        """Two requests' contexts, with blanks for the history that they share, bar its ends.
+    def read_abridged(self, offsets: tuple[int, int], kept: int) -> list[Abridged] | None:
+        """Two requests' contexts, with a blank for the history that they share, bar its ends.
 
         `kept` messages stay at each end. None if that leaves nothing out.
         """
@@ -168,7 +177,8 @@ class BodyReader:
             for record, layout in zip(records, map(self._layout, offsets), strict=True)
         ]
         history = next((path for path in new if path in old and path[-1:] in _HISTORIES), ())
-        shared = [*map(eq, old.get(history, ()), new.get(history, ())), False].index(False)
+        alike = map(eq, old.get(history, ()), new.get(history, ()))
+        shared = indexOf(itertools.chain(alike, [False]), False)
         if shared <= 2 * kept:
             return None
         bodies = []
@@ -178,11 +188,12 @@ class BodyReader:
                 places = layout[tuple(path)]
                 if tuple(path) == history:
                     first, last = self._pieces(places[:kept]), self._pieces(places[shared - kept :])
-                    pieces = [*first, *[_BLANK] * (shared - 2 * kept), *last]
+                    pieces = [*first, _BLANK, *last]
                 else:
                     pieces = self._pieces(places)
                 holes.append(Hole(tuple(path), is_list, pieces))
-            bodies.append(Body(record.frames[-1], holes))
+            following = len(layout[history]) - shared + kept
+            bodies.append(Abridged(Body(record.frames[-1], holes), shared - 2 * kept, following))
         return bodies
 
     def _pieces(self, places: list[tuple[int, int]]) -> list[Piece]:

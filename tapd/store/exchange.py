@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, chain, repeat
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from tapd.llm.dialects import dialect_named
 from tapd.llm.jsontext import JsonObject, loads
 from tapd.llm.model import Block, Conversation, Reply
 from tapd.llm.streams import StreamEvent, event_reader
-from tapd.store.bodies import BodyReader
+from tapd.store.bodies import Abridged, BodyReader
 from tapd.store.body import Body
 from tapd.store.segment import Segment
 
@@ -135,11 +136,21 @@ class Exchange:
         if not (bodies := shelf.bodies.read_abridged((ours, theirs), kept)):
             return None
         first, second = (
-            read_request(dialect, side.request.path, body.parse(), shelf.memo)
-            for side, body in zip((self, other), bodies, strict=True)
+            side._padded(body) for side, body in zip((self, other), bodies, strict=True)
         )
-        # With no message ahead of them, the blanks may stand for a part of the system prompt.
-        return (first, second) if first and second and first.messages[0].blocks else None
+        return (first, second) if first and second else None
+
+    def _padded(self, abridged: Abridged) -> Conversation | None:
+        """Its blank is repeated, so that every message has its true index."""
+        body, left_out, following = abridged
+        read = read_request(self.dialect, self.request.path, body.parse(), self._shelf.memo)
+        messages = read.messages if read else ()
+        at = len(messages) - following - 1
+        # With no message ahead of it, the blank may stand for a part of the system prompt.
+        if not read or at < 1 or messages[at].blocks:
+            return None
+        padded = messages[:at] + (messages[at],) * left_out + messages[at + 1 :]
+        return replace(read, messages=padded)
 
     def new_content(self) -> Conversation | None:
         """The request without its resent pieces, which is much cheaper than `conversation`."""
