@@ -33,7 +33,9 @@ def serve(post: Post, *, idle: float | None = None) -> None:
         with suppress(asyncio.CancelledError):
             await serving
 
-    gc.set_threshold(20_000)  # a long session is a million objects, and no garbage
+    # A long session is a million objects, and no garbage. Those that are no longer new are gone
+    # through a few at a time, so that no move waits for a long collection.
+    gc.set_threshold(20_000, 0, 50)
     uvloop.run(until_signalled())
 
 

@@ -130,10 +130,15 @@ export async function contextTab(view) {
   return { element: h("div", tools, map, h("div.part.shares", rows(shown.children)), h("p.note", note)) };
 }
 
-/** Only the messages that differ from the last turn's are fetched. @param {View} view */
+/** Only the messages that differ from the last turn's are fetched. @param {Pick<View, "session">} view */
+export function contextQuery({ session }) {
+  return { knows: last.session === session ? last.turn : 0 };
+}
+
+/** @param {View} view */
 async function sharesOf({ ask, turn, session }) {
-  const before = last.session === session ? last : { turn: 0, messages: [] };
-  const { kept, tools, system, messages } = await ask("context", { knows: before.turn });
+  const before = last.session === session ? last : { messages: [] };
+  const { kept, tools, system, messages } = await ask("context", contextQuery({ session }));
   last = { session, turn: turn.number, messages: before.messages.slice(0, kept).concat(messages) };
   return { tools, system, messages: last.messages };
 }

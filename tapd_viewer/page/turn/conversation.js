@@ -11,11 +11,17 @@ import { message, Transcript } from "./transcript.js";
 const STRETCH = 10; // messages
 const LEAD = 4; // before one that is pointed at, so that a result has its call
 
+/** The stretch that is shown first. @param {Pick<View, "options">} view @param {number} total */
+export function conversationQuery({ options }, total = Number.POSITIVE_INFINITY) {
+  const pointed = Math.min(total, Number.parseInt(options.at, 10) || 0);
+  const start = Math.max(0, pointed - LEAD);
+  return { start, end: start + STRETCH };
+}
+
 /** @param {View} view @returns {Promise<Sheet>} */
 export async function conversationTab(view) {
   const total = view.news.counts.messages;
   const transcript = new Transcript(view.whole, { text: 30, result: 8 });
-  const pointed = Math.min(total, Number.parseInt(view.options.at, 10) || 0);
 
   /** @param {number} start @param {number} end */
   async function stretch(start, end) {
@@ -44,7 +50,7 @@ export async function conversationTab(view) {
     return [rest];
   }
 
-  const start = Math.max(0, pointed - LEAD);
+  const { start } = conversationQuery(view, total);
   const drawn = [...before(start), ...(await stretch(start, start + STRETCH)), ...after(start + STRETCH)];
   const end = h(
     "a.plain",

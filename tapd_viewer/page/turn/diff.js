@@ -17,11 +17,16 @@ import { changeName, roleName } from "./names.js";
 const OPEN_CHANGES = 12;
 const LISTED_CHANGES = 200;
 
+/** @param {Pick<View, "options">} view */
+export function diffQuery({ options }) {
+  return { base: exported ? undefined : options.base, whole: options.whole };
+}
+
 /** @param {View} view @returns {Promise<Sheet>} */
 export async function diffTab({ ask, options, turn }) {
-  const chosen = exported ? undefined : options.base;
-  const answer = await ask("diff", { base: chosen, whole: options.whole }).catch(errorState);
-  const base = chosen ?? String(turn.parent ?? "");
+  const query = diffQuery({ options });
+  const answer = await ask("diff", query).catch(errorState);
+  const base = query.base ?? String(turn.parent ?? "");
   const against = exported
     ? h("span.faint", base ? t("Against turn {n}, its parent", { n: Number(base) }) : t("This turn has no parent"))
     : basePicker(base, turn.parent);

@@ -15,7 +15,7 @@ import { allTabs } from "./tabs.js";
 /** @import { Route } from "../core/route.js" */
 /** @import { LiveBlock, Turn } from "../core/types.js" */
 /** @import { Recording } from "../session/recording.js" */
-/** @import { Sheet, View } from "./tabs.js" */
+/** @import { Question, Sheet, View } from "./tabs.js" */
 
 /**
  * @typedef {object} Moves
@@ -26,6 +26,22 @@ import { allTabs } from "./tabs.js";
  */
 
 const SLOW_MS = 250; // after which the turn on show is dimmed
+
+/**
+ * Asks `question` now, and keeps the answer for the first who asks the same.
+ * @param {View["ask"]} askNow @param {Question} question @returns {View["ask"]}
+ */
+function askingAhead(askNow, [question, query = {}]) {
+  /** @type {Promise<any> | undefined} */
+  let kept = askNow(question, query);
+  kept.catch(() => {}); // the turn may prove not to have that tab
+  return (name, wanted = {}) => {
+    if (!kept || JSON.stringify([name, wanted]) !== JSON.stringify([question, query])) return askNow(name, wanted);
+    const answer = kept;
+    kept = undefined;
+    return answer;
+  };
+}
 
 /** @param {Recording} recording @param {Moves} moves */
 export function turnPanel(recording, { link, visit, step, hold }) {
@@ -115,7 +131,10 @@ export function turnPanel(recording, { link, visit, step, hold }) {
     const { tab: name, options, session } = route;
     /** @type {View["ask"]} */
     const askOfTurn = (question, query) => ask(question, { session, turn: turn.number, ...query });
-    const news = await askOfTurn("news");
+    const coming = askOfTurn("news");
+    const opening = place === drawn.place ? undefined : tabs.find((each) => each.name === name)?.opens?.(route);
+    const askOfTab = opening ? askingAhead(askOfTurn, opening) : askOfTurn;
+    const news = await coming;
     const offered = tabs.filter(({ needs }) => !needs || news[needs]);
     const tab = offered.find((each) => each.name === name) ?? offered[0];
     /** @type {View} */
@@ -125,7 +144,7 @@ export function turnPanel(recording, { link, visit, step, hold }) {
       news,
       options,
       findings: recording.findings,
-      ask: askOfTurn,
+      ask: askOfTab,
       whole: async (block) => /** @type {typeof block} */ (await askOfTurn("block", { digest: block.digest })),
       link: (to) => link({ turn: turn.number, tab: tab.name, ...to }),
     };

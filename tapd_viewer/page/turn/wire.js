@@ -119,9 +119,9 @@ export function fields(pairs) {
   );
 }
 
-/** @param {View} view */
-function sideOf({ options, news }) {
-  return { attempt: Math.min(Number(options.attempt) || 0, news.attempts) };
+/** @param {{options: View["options"], news?: View["news"]}} view */
+export function sideOf({ options, news }) {
+  return { attempt: Math.min(Number(options.attempt) || 0, news?.attempts ?? 0) };
 }
 
 /** A gateway's turn has the caller's exchange, and one for each call upstream. @param {View} view */
