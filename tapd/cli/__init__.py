@@ -1,5 +1,6 @@
 """The `tapd` command. Each subcommand is imported when it is called, so that all start quickly."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -78,6 +79,7 @@ def tapd() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # modules and parsed history are many objects, and no garbage
     if "_TAPD_COMPLETE" in os.environ:
         from tapd.cli.completion import register
 
@@ -91,3 +93,5 @@ def main() -> None:
         message = "".join(each if each.isprintable() else "?" for each in str(error))
         click.echo(f"tapd: {message}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would search them all for garbage once more, on its way out

@@ -1,7 +1,5 @@
 """The sessions and turns that commands are given, and the store that has them."""
 
-import atexit
-import gc
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -47,8 +45,5 @@ SESSION = _SessionName()
 
 def open_store() -> Store:
     """The store, until the command ends."""
-    # Parsed history is many objects and no garbage. Collecting costs a tenth of a command's time.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
     with progress("Indexing sessions") as shown:
         return click.get_current_context().with_resource(closing(Store(on_progress=shown)))

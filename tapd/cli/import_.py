@@ -40,7 +40,6 @@ def import_(paths: tuple[Path, ...], yes: bool, as_json: bool) -> None:
     chosen = [path.expanduser() for path in paths] or _offered(yes)
     root = store_root()
     gc.freeze()
-    gc.set_threshold(20_000)  # parsed history is many objects, and none of them is garbage
     with progress("Megabytes imported") as shown, (root / "import.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # two at once would each take the other's calls for new
         watcher = _Watcher(shown)

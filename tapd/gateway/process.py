@@ -52,7 +52,6 @@ def serve_until_signalled(
                 serving(listener, setup.config, policies, dialer, tee, root, setup.tls),
             ):
                 gc.freeze()
-                gc.set_threshold(20_000)  # a parsed request is many objects, and no cycles
                 try:
                     await asyncio.to_thread(on_ready)
                 except TapdError as error:
