@@ -117,3 +117,24 @@ def test_a_run_that_begins_elsewhere_is_offered_and_not_forced(page, viewer):
         assert ID in page.url
         offer.get_by_role("link").click()
         expect(page.get_by_role("tabpanel")).to_contain_text("Indeed")
+
+
+@pytest.mark.parametrize("tab", ["conversation", "diff", "context", "raw"])
+def test_a_tab_asks_its_question_once_and_without_waiting_for_the_news(page, viewer, tab):
+    page.add_init_script("""
+      const { send } = WebSocket.prototype;
+      window.said = [];
+      WebSocket.prototype.send = function (text) {
+        said.push(JSON.parse(text)[1] ?? "interest");
+        this.addEventListener("message", window.heard ??= () => said.push("answer"));
+        send.call(this, text);
+      };
+    """)
+    page.goto(viewer.url(f"{ID}/8/parameters"))
+    page.wait_for_function("() => said.includes('answer')")
+    page.wait_for_load_state("networkidle")
+    page.evaluate(f"said = []; location.hash = location.hash.replace('8/parameters', '2/{tab}')")
+    expect(page.locator('.panel[data-turn="2"]')).to_be_attached()
+    frames = page.evaluate("said")
+    assert frames[frames.index("news") + 1] == tab
+    assert frames.count(tab) == 1
