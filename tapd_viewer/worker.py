@@ -51,7 +51,9 @@ class Worker:
             [*python_calling(__name__, "work"), self._root],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl+C is for the viewer, which then ends it
+            # Ctrl+C is for the viewer, which then ends it. In a session of its own, Linux would
+            # give it a full share of the processor however nice it is.
+            process_group=0,
         )
         assert process.stdin and process.stdout
         try:
