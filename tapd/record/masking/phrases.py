@@ -48,6 +48,10 @@ PHRASES = (
         rb"(?s).{0,256}?password ",
     ),
     Phrase(b"PASSWORD ',with password ',IDENTIFIED BY ',' identified by '", rb"([^'\s]{3,256})'"),
+    Phrase(
+        b":5432:,:5433:,:6432:",  # .pgpass: host, port, database, user, password
+        rb"(?:\*|[A-Za-z_][\w.-]*+):(?:\*|[A-Za-z_][\w.@-]*+):([^\s\"'`]{3,256}+)",
+    ),
     Phrase(b"jdbc:oracle:thin:", rb"\w++/([^\s@]{3,128})@"),
     Phrase(
         b"ENV ,SetEnv ,setenv ,setx ,set -x ,set -gx ,set -Ux ,configure set ,config set ",

@@ -92,6 +92,7 @@ def test_a_well_known_key_is_masked_under_its_kind(kind, depth):
         ("Cookie: %s\r\n", f"theme=dark; session={TOKEN}"),
         ("machine a.example login me password %s", "swordfish"),
         ("  1→machine a.example\n  2→  login me\n  3→  password %s\n", WORD),
+        ("db.example:5432:*:app:%s\n", "swordfish"),
         ("mysql -u root -p%s db", "swordfish"),
         ("mysqldump -p'%s' db", "two words"),
         ("sshpass -p %s ssh x", WORD),
@@ -279,6 +280,9 @@ HOTKEY=ctrl+F1
 postgres://localhost:5432/db?user=me@example.com
 docker run --name mysql -p3306:3306 mysql
 mysql -u root -p database
+ports: 127.0.0.1:5432:5432
+fe80::1:5432:1ab:2cd:3ef
+src/main.c:5432:12: error: no such name
 the machine asks for password changes
 ENV TOKEN_FILE /run/secrets/token
 os.getenv("AUTH_MODE", "oauth2")
