@@ -219,6 +219,11 @@ class Reply:
         return [block for block in self.blocks if isinstance(block, ToolCall) and not block.server]
 
 
+def is_billing_line(text: str) -> bool:
+    """Whether `text` is that line and nothing more."""
+    return text.startswith(BILLING_LINE) and "\n" not in text.rstrip()
+
+
 def plain_text(block: Block) -> str:
     """What a person would read, search or compare in `block`."""
     match block:

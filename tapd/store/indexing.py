@@ -11,9 +11,7 @@ from tapd.store.catalog import Catalog
 from tapd.store.exchange import Exchange, Shelf
 from tapd.store.rows import TOKEN_COUNTS
 from tapd.store.segment import PREAMBLE, Damaged, Kind, Segment
-from tapd.store.words import document, new_passages
-
-REQUEST_PART, REPLY_PART = 0, 1  # a turn's documents have the ids `2 * key + part`
+from tapd.store.words import REPLY_PART, REQUEST_PART, document, new_passages
 
 INTERRUPTED = "the recording ended while this call was in flight"
 

@@ -11,10 +11,9 @@ from tapd.llm.dialect import MALFORMED
 from tapd.llm.model import Block, plain_text
 from tapd.store.history import Store
 from tapd.store.session import Turn
-from tapd.store.words import Passage, match_expression, new_passages
+from tapd.store.words import REPLY_PART, Passage, match_expression, new_passages
 
 _PAGE = 200
-_REPLY_PART = 1
 
 
 class Hit(NamedTuple):
@@ -53,7 +52,7 @@ def search(
             for role, block, _ in _passages(turn, document % 2):
                 text = plain_text(block)
                 matches = [pattern.search(text) for pattern in needed]
-                is_echo = role == "assistant" and document % 2 != _REPLY_PART
+                is_echo = role == "assistant" and document % 2 != REPLY_PART
                 if not all(matches) or (is_echo and _was_the_last_reply(turn, text)):
                     continue
                 if role == "system" and _stood_in_the_last_prompt(turn, text, needed):
@@ -82,7 +81,7 @@ def _pattern(words: list[str]) -> re.Pattern[str]:
 
 
 def _passages(turn: Turn, part: int) -> list[Passage]:
-    if part == _REPLY_PART:
+    if part == REPLY_PART:
         return [Passage("assistant", block, "") for block in turn.reply_blocks]
     return new_passages(turn.new_content(), turn.is_repeat)
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tapd.llm.model import BILLING_LINE, Block, Conversation, Text, Tool, plain_text
+from tapd.llm.model import Block, Conversation, Text, Tool, is_billing_line, plain_text
 
+REQUEST_PART, REPLY_PART = 0, 1  # a turn's documents have the ids `2 * key + part`
 MAX_INDEXED = 2**24  # characters of a request's new text, or of a reply
 
 
@@ -30,8 +31,7 @@ def new_passages(fresh: Conversation | None, is_repeat: Callable[[str], bool]) -
 
 def _is_billing(passage: Passage) -> bool:
     """The line is another in every call, so a search for one of its words would find each turn."""
-    text = plain_text(passage.block) if passage.role == "system" else ""
-    return text.startswith(BILLING_LINE) and "\n" not in text.rstrip()
+    return passage.role == "system" and is_billing_line(plain_text(passage.block))
 
 
 def _described(tool: Tool) -> Text:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, takewhile
 
 from tapd.agents.marks import COMPACTION_BLOCK, WORDINGS, Kind
-from tapd.llm.model import BILLING_LINE, Block, Conversation, Opaque, Text, ToolCall, plain_text
+from tapd.llm.model import Block, Conversation, Opaque, Text, ToolCall, is_billing_line, plain_text
 
 _SPEAKERS = ("user", "assistant")
 _TITLE = re.compile(
@@ -81,7 +81,7 @@ class History:
 
 def _standing(instruction: Block) -> int:
     text = plain_text(instruction)
-    return -1 if text.startswith(BILLING_LINE) and "\n" not in text.rstrip() else len(text)
+    return -1 if is_billing_line(text) else len(text)
 
 
 def echoes(blocks: Iterable[Block]) -> frozenset[int]:
